@@ -1,0 +1,64 @@
+// What the inline parts of the public classes call. Not for use by programs.
+//
+// These take and return plain values, so that no Request has its address taken and the compiler can
+// keep one in registers.
+#pragma once
+
+#include <headway/completion.hpp>
+#include <headway/export.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <utility>
+
+namespace headway::detail {
+
+struct Home;
+
+// The part of an operation that a Request reads without entering the worker.
+struct Outcome {
+  std::atomic<bool> done{false};  // Its release store publishes `completion`.
+  Completion completion;
+};
+
+class HEADWAY_EXPORT Callback {
+ public:
+  Callback() = default;
+  Callback(const Callback&) = delete;
+  Callback& operator=(const Callback&) = delete;
+  virtual ~Callback() = default;
+  virtual void call(const Completion& completion) = 0;
+};
+
+template <class Function>
+class CallbackOf final : public Callback {
+ public:
+  explicit CallbackOf(Function function) : function_(std::move(function)) {}
+  void call(const Completion& completion) override { function_(completion); }
+
+ private:
+  Function function_;
+};
+
+// A send returns null if it succeeded on the spot.
+HEADWAY_EXPORT Outcome* send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept;
+HEADWAY_EXPORT Outcome* send(Peer peer, std::span<const std::byte> bytes, Tag tag,
+                             const SendOptions& options) noexcept;
+HEADWAY_EXPORT Outcome* receive(Peer peer, std::span<std::byte> bytes, Tag tag, Tag mask) noexcept;
+HEADWAY_EXPORT Outcome* receive(Home* home, std::span<std::byte> bytes, Tag tag, Tag mask) noexcept;
+HEADWAY_EXPORT Outcome* expire_at(Outcome* outcome, Deadline deadline) noexcept;
+
+HEADWAY_EXPORT bool test(Outcome* outcome) noexcept;
+// Returns `outcome` once it is done, null at the deadline, or another outcome that says why this
+// thread may not wait.
+HEADWAY_EXPORT const Outcome* wait(Outcome* outcome, Deadline deadline) noexcept;
+HEADWAY_EXPORT void cancel(Outcome* outcome) noexcept;
+HEADWAY_EXPORT void release(Outcome* outcome) noexcept;
+// Gives up `outcome`, or if that is null, reports `sent`. The callback may be null.
+HEADWAY_EXPORT void then(Outcome* outcome, const Completion& sent,
+                         std::unique_ptr<Callback> callback);
+[[noreturn]] HEADWAY_EXPORT void raise(const Completion& completion);
+
+}  // namespace headway::detail

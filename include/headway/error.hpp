@@ -1,0 +1,63 @@
+/// @file
+/// The error model: operations report a `std::error_code`; calls that set something up throw
+/// `Error`. Everything here is a value, usable from any thread.
+#pragma once
+
+#include <headway/export.hpp>
+
+#include <stdexcept>
+#include <string>
+#include <system_error>
+#include <type_traits>
+
+namespace headway {
+
+/// Headway's own failures. Each also compares equal to the `std::errc` named beside it. Failures
+/// that the system reports, such as a refused connection, keep the system's code.
+enum class Errc {
+  cancelled = 1,        ///< Cancelled on this side. `operation_canceled`
+  timed_out,            ///< A deadline passed. `timed_out`
+  truncated,            ///< The message was larger than the buffer. `message_size`
+  cancelled_by_peer,    ///< The peer cancelled its half of the transfer. `operation_canceled`
+  closed,               ///< This side closed the peer or the worker. `operation_canceled`
+  peer_closed,          ///< The peer closed the connection in order. `connection_reset`
+  peer_lost,            ///< The peer died, or its connection broke. `connection_reset`
+  peer_silent,          ///< The peer was silent for the keep-alive limit. `timed_out`
+  no_such_peer,         ///< The handle is empty, or its peer is long gone. `not_connected`
+  bad_address,          ///< A malformed or truncated address. `invalid_argument`
+  unknown_host,         ///< A host name did not resolve. `host_unreachable`
+  bad_setting,          ///< A setting or key file is unusable. `invalid_argument`
+  access_denied,        ///< A wrong or missing key, or another user. `permission_denied`
+  version_mismatch,     ///< No wire version in common. `protocol_not_supported`
+  no_transport,         ///< No transport in common. `network_unreachable`
+  protocol_violation,   ///< The other side broke the wire format. `protocol_error`
+  blocked_in_callback,  ///< A callback tried to wait. `resource_deadlock_would_occur`
+  forked,               ///< The handle was inherited through `fork`. `bad_file_descriptor`
+};
+
+/// The category of `Errc`, named "headway".
+HEADWAY_EXPORT const std::error_category& error_category() noexcept;
+
+/// Lets an `Errc` convert to, and compare with, `std::error_code`.
+inline std::error_code make_error_code(Errc code) noexcept {
+  return {static_cast<int>(code), error_category()};
+}
+
+/// A failure with its code, and a sentence that names the cause.
+class HEADWAY_EXPORT Error : public std::system_error {
+ public:
+  /// `what()` will return exactly `text`.
+  Error(std::error_code code, const std::string& text);
+
+  /// The cause, in full.
+  [[nodiscard]] const char* what() const noexcept override;
+
+ private:
+  std::runtime_error text_;  // A string whose copy cannot throw.
+};
+
+}  // namespace headway
+
+/// Marks `headway::Errc` as an error code.
+template <>
+struct std::is_error_code_enum<headway::Errc> : std::true_type {};

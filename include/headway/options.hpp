@@ -1,0 +1,83 @@
+/// @file
+/// Tags, deadlines and the options of each operation. All are values, usable from any thread.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+
+namespace headway {
+
+/// What a message is matched by. All 64 bits are the user's.
+using Tag = std::uint64_t;
+
+/// The mask that compares every bit of a tag.
+inline constexpr Tag exact_tag = ~Tag{0};
+
+/// The mask that compares no bit, and so matches every tag.
+inline constexpr Tag any_tag = 0;
+
+/// When to give up: a time, a duration from now, or never.
+class Deadline {
+ public:
+  /// The clock that deadlines are measured on.
+  using Clock = std::chrono::steady_clock;
+
+  /// Never.
+  constexpr Deadline() noexcept = default;
+
+  /// At `time`.
+  constexpr Deadline(Clock::time_point time) noexcept : time_(time) {}
+
+  /// `delay` after this call. A century or more means never.
+  template <class Rep, class Period>
+  Deadline(std::chrono::duration<Rep, Period> delay) noexcept {
+    const std::chrono::duration<double> seconds = delay;
+    if (seconds.count() <= 0) {
+      time_ = Clock::now();
+    } else if (seconds < std::chrono::years(100)) {
+      time_ = Clock::now() + std::chrono::ceil<Clock::duration>(delay);
+    }
+  }
+
+  /// The time; `time_point::max()` for never.
+  [[nodiscard]] constexpr Clock::time_point time() const noexcept { return time_; }
+
+  /// Whether there is no deadline.
+  [[nodiscard]] constexpr bool never() const noexcept { return time_ == Clock::time_point::max(); }
+
+ private:
+  Clock::time_point time_ = Clock::time_point::max();
+};
+
+/// Options of a send.
+struct SendOptions {
+  /// 64 bits that travel beside the payload, and appear in the receiver's `Completion`.
+  std::optional<std::uint64_t> immediate{};
+  /// Complete only after a receive has matched the message.
+  bool synchronous = false;
+  /// If unfinished by then, the send is cancelled and completes with `Errc::timed_out`.
+  Deadline deadline{};
+};
+
+/// Options of a receive, probe or claim.
+struct ReceiveOptions {
+  /// The bits of the tag that must be equal.
+  Tag mask = exact_tag;
+  /// If unfinished by then, the operation is cancelled and completes with `Errc::timed_out`.
+  Deadline deadline{};
+};
+
+/// Options of a connection.
+struct ConnectOptions {
+  /// When the handshake must have ended. By default, `Settings::connect_timeout` after it starts.
+  std::optional<Deadline> deadline{};
+};
+
+/// Options of an orderly close.
+struct CloseOptions {
+  /// When to stop waiting and drop the connection. By default, `Settings::close_timeout` from now.
+  std::optional<Deadline> deadline{};
+};
+
+}  // namespace headway

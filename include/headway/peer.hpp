@@ -1,0 +1,151 @@
+/// @file
+/// The other end of a connection.
+#pragma once
+
+#include <headway/buffer.hpp>
+#include <headway/error.hpp>
+#include <headway/export.hpp>
+#include <headway/options.hpp>
+
+#include <compare>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headway {
+
+class Message;
+class Request;
+struct Completion;
+
+namespace detail {
+struct Access;
+struct PeerSlot;
+}  // namespace detail
+
+/// A snapshot of one connection, which the caller owns.
+struct PeerStatistics {
+  /// Why each faster transport was refused, as `name: reason`.
+  std::vector<std::string> refused_transports;
+  /// Sends that have not left yet.
+  std::size_t queued_sends = 0;
+  /// Sends whose envelope has left, and that no receive has matched.
+  std::size_t unmatched_sends = 0;
+  /// Whether sends wait because the peer holds as many envelopes as it may.
+  bool at_envelope_limit = false;
+  /// Messages from the peer that no receive has taken.
+  std::size_t unreceived_messages = 0;
+};
+
+/// A handle to the other end of a connection: trivially copyable, with no reference count. It may
+/// outlive its peer or its worker, and operations then complete with an error.
+///
+/// Any thread, and any callback, may call any member; none blocks. An operation borrows its buffer
+/// until its `Request` completes or is destroyed. Include `<headway/request.hpp>` to start one.
+class HEADWAY_EXPORT Peer {
+ public:
+  /// No peer. Operations complete with `Errc::no_such_peer`.
+  constexpr Peer() noexcept = default;
+
+  /// Sends `buffer` as one message. Completion means that the buffer is free, not that the message
+  /// has arrived. A message over 64 KiB, or past the peer's budget, completes only once matched.
+  inline Request send(SendBuffer buffer, Tag tag) const noexcept;
+  /// The same, with options.
+  inline Request send(SendBuffer buffer, Tag tag, const SendOptions& options) const noexcept;
+
+  /// Sends `pieces`, joined, as one message. The list is copied; what it points to is borrowed.
+  Request send_gather(std::span<const SendBuffer> pieces, Tag tag,
+                      const SendOptions& options = {}) const noexcept;
+  /// The same, for a list in braces.
+  inline Request send_gather(std::initializer_list<SendBuffer> pieces, Tag tag,
+                             const SendOptions& options = {}) const noexcept;
+
+  /// Receives this peer's oldest message with `tag`. A larger message fills the buffer, and
+  /// completes with `Errc::truncated` and its real size.
+  inline Request receive(ReceiveBuffer buffer, Tag tag) const noexcept;
+  /// The same, with options.
+  inline Request receive(ReceiveBuffer buffer, Tag tag,
+                         const ReceiveOptions& options) const noexcept;
+
+  /// Receives one message across `pieces`. The list is copied; what it points to is borrowed.
+  Request receive_scatter(std::span<const ReceiveBuffer> pieces, Tag tag,
+                          const ReceiveOptions& options = {}) const noexcept;
+  /// The same, for a list in braces.
+  inline Request receive_scatter(std::initializer_list<ReceiveBuffer> pieces, Tag tag,
+                                 const ReceiveOptions& options = {}) const noexcept;
+
+  /// Completes, describing the message, once one from this peer matches. The message stays for a
+  /// receive to take.
+  Request probe(Tag tag, const ReceiveOptions& options = {}) const noexcept;
+
+  /// Polls once, and describes the matching message if one is here. If none is and none can come,
+  /// the result holds the reason as its error.
+  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, Tag mask = exact_tag) const noexcept;
+
+  /// A matched probe: like `probe`, but moves the message into `message`, where no other receive
+  /// can take it. `message` is emptied first, and borrowed like a buffer.
+  Request claim(Message& message, Tag tag, const ReceiveOptions& options = {}) const noexcept;
+
+  /// Like `try_probe`, but empties `message` and moves what it finds into it.
+  [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
+                                                    Tag mask = exact_tag) const noexcept;
+
+  /// Completes when the handshake has ended, with its result. Starts a lazy connection. Cancelling
+  /// this request only stops the waiting; `abort` cancels the connection.
+  Request connected() const noexcept;
+
+  /// Closes in order. Started sends and matched receives finish; other receives, and any later
+  /// operation, get `Errc::closed`, and messages not yet received are dropped. Success means that
+  /// every completed send has reached the peer's worker.
+  Request close(const CloseOptions& options = {}) const noexcept;
+
+  /// Drops the connection, or the attempt to make it, at once. Its operations complete with
+  /// `Errc::cancelled`, and completed sends may be lost.
+  void abort() const noexcept;
+
+  /// The transport that carries the data, `shm` or `tcp`; empty before the handshake ends. The text
+  /// is static.
+  [[nodiscard]] std::string_view transport() const noexcept;
+
+  /// Why the connection ended or was never made; nothing while it works. A worker remembers this
+  /// for its last 1024 ended peers, and answers `Errc::no_such_peer` for older ones.
+  [[nodiscard]] std::optional<Error> failure() const;
+
+  /// The state of the connection's queues.
+  [[nodiscard]] PeerStatistics statistics() const;
+
+  /// Whether this handle ever named a peer.
+  explicit constexpr operator bool() const noexcept { return slot_ != nullptr; }
+
+  /// Handles are equal if they name the same connection.
+  friend constexpr bool operator==(Peer, Peer) noexcept = default;
+
+  /// An arbitrary but fixed order, for sorted containers.
+  friend constexpr std::strong_ordering operator<=>(Peer left, Peer right) noexcept {
+    return left.generation_ <=> right.generation_;
+  }
+
+ private:
+  friend struct detail::Access;
+  friend struct std::hash<Peer>;
+
+  detail::PeerSlot* slot_ = nullptr;  // Never freed, so a stale handle can always be checked.
+  std::uint64_t generation_ = 0;      // Unique in the process.
+};
+
+}  // namespace headway
+
+/// Lets a `Peer` key an unordered container.
+template <>
+struct std::hash<headway::Peer> {
+  /// The hash of `peer`.
+  std::size_t operator()(headway::Peer peer) const noexcept {
+    return std::hash<std::uint64_t>{}(peer.generation_);
+  }
+};

@@ -1,0 +1,81 @@
+/// @file
+/// A worker's settings. They are plain values: any thread may use its own copy.
+#pragma once
+
+#include <headway/export.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <filesystem>
+#include <functional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headway {
+
+/// How much is logged. Each level includes those before it.
+enum class LogLevel {
+  off,      ///< Nothing.
+  error,    ///< Failures that no operation can report, such as a callback that threw.
+  warning,  ///< Probable mistakes, and data that a close could not deliver.
+  info,     ///< Peers that arrive, leave or are refused.
+  debug,    ///< Why each transport or address was passed over.
+};
+
+/// Receives one line of the log, which lives until it returns. It may run on any thread, one call
+/// at a time, and must not call Headway.
+using LogSink = std::function<void(LogLevel level, std::string_view line)>;
+
+/// One setting, described for people.
+struct SettingInfo {
+  std::string variable;       ///< Its environment variable, such as `HEADWAY_TRANSPORTS`.
+  std::string value;          ///< Its present value, in a form that `Settings::set` reads.
+  std::string default_value;  ///< Its value when nothing sets it.
+  std::string accepts;        ///< What may be written.
+  std::string description;    ///< What it does.
+};
+
+/// What a worker can be told. Each member but the sink has a variable, `HEADWAY_` and its name.
+struct HEADWAY_EXPORT Settings {
+  /// The transports that may carry data. Empty allows all.
+  std::vector<std::string> transports{};
+  /// The network interfaces that `Worker::address()` offers, best first. Empty offers all.
+  std::vector<std::string> interfaces{};
+  /// A file with the key that both sides of a `host:port` connection must hold. Empty for none.
+  std::filesystem::path key_file{};
+  /// Without a key, let `Worker::listen()` take any address and admit anyone.
+  bool allow_strangers = false;
+  /// How long a handshake may take.
+  std::chrono::nanoseconds connect_timeout = std::chrono::seconds(10);
+  /// How long an orderly close may take, `~Worker` included.
+  std::chrono::nanoseconds close_timeout = std::chrono::seconds(5);
+  /// How long a peer may be silent before it counts as dead. Zero turns the check off.
+  std::chrono::nanoseconds keep_alive = std::chrono::seconds(10);
+  /// The most that is held, for all peers together, of messages that no receive has matched.
+  std::size_t eager_memory = std::size_t{16} << 20U;
+  /// How much is logged.
+  LogLevel log_level = LogLevel::warning;
+  /// Where the log goes. Empty means standard error.
+  LogSink log_sink{};
+
+  /// The defaults, overridden by `HEADWAY_*` variables. Throws `Error` on a bad value, and warns
+  /// once about each variable that it does not know.
+  [[nodiscard]] static Settings from_environment();
+
+  /// The same, starting from `base`, whose sink takes the warnings.
+  [[nodiscard]] static Settings from_environment(Settings base);
+
+  /// Sets one member from text. `name` is the member's or the variable's, in either case. Throws
+  /// `Error`, and changes nothing, if the name or the value is bad.
+  void set(std::string_view name, std::string_view value);
+
+  /// Every setting, with its value here.
+  [[nodiscard]] std::vector<SettingInfo> describe() const;
+};
+
+/// Reads a size as settings do: `4096`, `64k`, `64 KiB`, `0.5M`. Units are powers of 1024. Throws
+/// `Error` on anything else.
+[[nodiscard]] HEADWAY_EXPORT std::size_t parse_size(std::string_view text);
+
+}  // namespace headway

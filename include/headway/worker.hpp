@@ -1,0 +1,123 @@
+/// @file
+/// The object that owns connections and matches messages.
+#pragma once
+
+#include <headway/address.hpp>
+#include <headway/buffer.hpp>
+#include <headway/error.hpp>
+#include <headway/export.hpp>
+#include <headway/message.hpp>
+#include <headway/options.hpp>
+#include <headway/peer.hpp>
+#include <headway/request.hpp>
+#include <headway/settings.hpp>
+
+#include <functional>
+#include <initializer_list>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace headway {
+
+/// One end of any number of connections. Its operations advance in the background, and faster while
+/// the program polls or waits.
+///
+/// Any number of threads, and any callback, may call its members at once; only moving and
+/// destroying it need it to themselves. An operation borrows its buffer until its `Request`
+/// completes or is destroyed.
+class HEADWAY_EXPORT Worker {
+ public:
+  /// A worker with the default settings, overridden by `HEADWAY_*` variables. It opens no port.
+  /// Throws `Error` if a setting is bad.
+  Worker();
+
+  /// A worker with exactly these settings. To honour the variables too, pass them through
+  /// `Settings::from_environment`.
+  explicit Worker(const Settings& settings);
+
+  /// Takes over `other`, which then acts as a closed worker. Peers and requests stay valid.
+  Worker(Worker&& other) noexcept;
+
+  /// Closes this worker as the destructor does, then takes over `other`.
+  Worker& operator=(Worker&& other) noexcept;
+
+  /// Closes in order, within `Settings::close_timeout`, and logs a warning if a completed send may
+  /// not have arrived. Every operation and callback has ended on return. In a callback it cannot
+  /// wait, so the close ends in the background.
+  ~Worker();
+
+  /// Accepts connections at `host:port`, and returns the bound address; port 0 picks a port. Write
+  /// an IPv6 host in brackets, and `*` or nothing for every interface. Without a key it takes only
+  /// loopback, and admits only the same user. Blocks only to resolve a name. Throws `Error`.
+  std::string listen(std::string_view host_and_port);
+
+  /// The address by which others connect without a key. The first call opens a port, which admits
+  /// only holders of the address. Throws `Error`.
+  [[nodiscard]] Address address();
+
+  /// Starts a new connection to `host:port`, and returns at once. Operations queue behind the
+  /// handshake, and carry any failure, a malformed address included.
+  Peer connect(std::string_view host_and_port, const ConnectOptions& options = {});
+
+  /// The peer at `address`, which may be this worker's own. It connects when first sent to or
+  /// received from. Two workers share one such connection, whichever of them asks and how often.
+  Peer connect(const Address& address, const ConnectOptions& options = {});
+
+  /// Like `Peer::receive`, from any peer. A peer's failure ends it only if it had matched that
+  /// peer.
+  Request receive(ReceiveBuffer buffer, Tag tag) noexcept {
+    return Request(detail::receive(home_, buffer.bytes(), tag, exact_tag));
+  }
+  /// The same, with options.
+  Request receive(ReceiveBuffer buffer, Tag tag, const ReceiveOptions& options) noexcept {
+    detail::Outcome* const outcome = detail::receive(home_, buffer.bytes(), tag, options.mask);
+    return Request(options.deadline.never() ? outcome
+                                            : detail::expire_at(outcome, options.deadline));
+  }
+
+  /// Like `Peer::receive_scatter`, from any peer.
+  Request receive_scatter(std::span<const ReceiveBuffer> pieces, Tag tag,
+                          const ReceiveOptions& options = {}) noexcept;
+  /// The same, for a list in braces.
+  Request receive_scatter(std::initializer_list<ReceiveBuffer> pieces, Tag tag,
+                          const ReceiveOptions& options = {}) noexcept {
+    return receive_scatter(std::span(pieces), tag, options);
+  }
+
+  /// Like `Peer::probe`, from any peer.
+  Request probe(Tag tag, const ReceiveOptions& options = {}) noexcept;
+
+  /// Like `Peer::try_probe`, from any peer.
+  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, Tag mask = exact_tag) noexcept;
+
+  /// Like `Peer::claim`, from any peer.
+  Request claim(Message& message, Tag tag, const ReceiveOptions& options = {}) noexcept;
+
+  /// Like `Peer::try_claim`, from any peer.
+  [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
+                                                    Tag mask = exact_tag) noexcept;
+
+  /// One pass over the transports, which never blocks. Returns whether anything moved. Optional:
+  /// nothing depends on it being called.
+  bool progress() noexcept;
+
+  /// Sets the callback for each handshake that succeeds from now on, whichever side began it. It
+  /// runs as `Request::then` describes.
+  void on_peer_arrived(std::function<void(Peer peer)> callback);
+
+  /// Sets the callback for each connection that ends without this side having closed it: the code
+  /// is `Errc::peer_closed` after an orderly close. The peer's last messages can still be received.
+  /// It runs as `Request::then` describes.
+  void on_peer_lost(std::function<void(Peer peer, const Error& cause)> callback);
+
+  /// Stops listening, ends unmatched receives with `Errc::closed`, and closes every peer as
+  /// `Peer::close` does. Completes, with the first failure among those, after the last callback.
+  Request close(const CloseOptions& options = {}) noexcept;
+
+ private:
+  detail::Home* home_ = nullptr;
+};
+
+}  // namespace headway
