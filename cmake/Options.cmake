@@ -1,11 +1,25 @@
+# What a build can choose. The defaults give an embedding project the library and nothing else.
+
+option(HEADWAY_PROGRAM "Build the headway program" ${PROJECT_IS_TOP_LEVEL})
+option(HEADWAY_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
+option(HEADWAY_LTO "Optimise the shared library at link time in optimised builds" ON)
 option(HEADWAY_WERROR "Treat compiler warnings as errors" OFF)
+set(HEADWAY_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 
-set(CMAKE_CXX_STANDARD 20)
-set(CMAKE_CXX_STANDARD_REQUIRED ON)
-set(CMAKE_CXX_EXTENSIONS OFF)
+if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_TESTING "Build the tests, examples and benchmarks" ON)
 
-# Gives one of our own targets the project's warnings.
-function(headway_warnings target)
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion -Wshadow
-    $<$<BOOL:${HEADWAY_WERROR}>:-Werror>)
-endfunction()
+  get_property(multi_config GLOBAL PROPERTY GENERATOR_IS_MULTI_CONFIG)
+  if(NOT multi_config AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+  endif()
+
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+  set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+  find_program(HEADWAY_CCACHE ccache)
+  if(HEADWAY_CCACHE AND NOT DEFINED CMAKE_CXX_COMPILER_LAUNCHER)
+    set(CMAKE_CXX_COMPILER_LAUNCHER ${HEADWAY_CCACHE})
+  endif()
+endif()

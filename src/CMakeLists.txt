@@ -2,22 +2,54 @@ include(GenerateExportHeader)
 include(sources.cmake)
 
 find_package(Threads REQUIRED)
-find_package(fmt REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
+pkg_check_modules(headway_sodium REQUIRED IMPORTED_TARGET libsodium)
+# An embedding project may bring its own.
+if(NOT TARGET fmt::fmt-header-only)
+  find_package(fmt 9 REQUIRED)
+endif()
 
+set(public_headers ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
+
+# Compiled once, for both libraries and for the tests of internals.
 add_library(headway_objects OBJECT ${headway_sources})
 set_target_properties(headway_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_compile_definitions(headway_objects PRIVATE headway_EXPORTS
   HEADWAY_VERSION="${PROJECT_VERSION}")
-target_include_directories(headway_objects PUBLIC
-  ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(headway_objects PUBLIC Threads::Threads PkgConfig::sodium fmt::fmt-header-only)
+# Calls and thread-local variables then cost in the shared library what they do in a program.
+target_compile_options(headway_objects PRIVATE
+  -fno-semantic-interposition -fno-plt -ftls-model=initial-exec)
+target_include_directories(headway_objects PUBLIC ${public_headers} ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(headway_objects PUBLIC
+  Threads::Threads PkgConfig::headway_sodium fmt::fmt-header-only)
 headway_warnings(headway_objects)
 
 add_library(headway SHARED $<TARGET_OBJECTS:headway_objects>)
-add_library(headway::headway ALIAS headway)
-target_include_directories(headway PUBLIC ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/include)
-target_link_libraries(headway PRIVATE Threads::Threads PkgConfig::sodium)
+add_library(headway_static STATIC $<TARGET_OBJECTS:headway_objects>)
+foreach(library headway headway_static)
+  add_library(headway::${library} ALIAS ${library})
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME headway)
+  target_compile_features(${library} PUBLIC cxx_std_20)
+  target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${public_headers}>")
+  target_link_libraries(${library} PRIVATE Threads::Threads
+    $<BUILD_INTERFACE:PkgConfig::headway_sodium> $<INSTALL_INTERFACE:headway::sodium>)
+endforeach()
+target_compile_definitions(headway_static INTERFACE HEADWAY_STATIC_DEFINE)
+headway_optimise_at_link_time(headway_objects headway headway_static)
+
+# Before 1.0, each minor release may change the binary interface.
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+set_target_properties(headway PROPERTIES VERSION ${PROJECT_VERSION}
+  SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINK_DEPENDS ${exports})
+target_link_options(headway PRIVATE "LINKER:--version-script=${exports}"
+  LINKER:-Bsymbolic-functions)
+# Clang leaves the sanitizers' own symbols for the program to supply.
+if(NOT HEADWAY_SANITIZE)
+  target_link_options(headway PRIVATE LINKER:--no-undefined)
+endif()
 generate_export_header(headway EXPORT_FILE_NAME ${PROJECT_BINARY_DIR}/include/headway/export.hpp)
+
+if(HEADWAY_PROGRAM)
+  add_subdirectory(cli)
+endif()

@@ -1,0 +1,5 @@
+#include <headway/info.hpp>
+
+#include <fmt/core.h>
+
+int main() { fmt::print("headway {}\n", headway::version()); }
