@@ -1,0 +1,52 @@
+# Nothing here is in `all`: the `bench` target builds it and runs the driver.
+
+find_package(Python3 3.9 COMPONENTS Interpreter)
+
+# One build serves every UCX: its ABI is stable, and the driver picks the library for each run.
+string(REPLACE ":" ";" ucx_prefixes "$ENV{UCX_PREFIX}")
+list(APPEND ucx_prefixes ${PROJECT_SOURCE_DIR}/build/ucx $ENV{CONDA_PREFIX})
+find_path(UCX_INCLUDE_DIR ucp/api/ucp.h PATHS ${ucx_prefixes} PATH_SUFFIXES include)
+find_library(UCX_UCP_LIBRARY ucp PATHS ${ucx_prefixes} PATH_SUFFIXES lib)
+find_library(UCX_UCS_LIBRARY ucs PATHS ${ucx_prefixes} PATH_SUFFIXES lib)
+
+add_library(bench-support STATIC EXCLUDE_FROM_ALL
+  support/pair.cpp support/process.cpp support/statistics.cpp)
+target_include_directories(bench-support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+headway_warnings(bench-support)
+
+add_custom_target(bench-programs)
+
+# Adds a benchmark program, in the folder where the driver looks for it.
+function(headway_benchmark name)
+  add_executable(${name} EXCLUDE_FROM_ALL ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${name} PRIVATE bench-support)
+  headway_warnings(${name})
+  add_dependencies(bench-programs ${name})
+endfunction()
+
+find_package(Threads REQUIRED)
+headway_benchmark(bench-limits limits.cpp)
+target_link_libraries(bench-limits PRIVATE Threads::Threads)
+
+headway_benchmark(bench-headway messaging/headway.cpp messaging/command.cpp)
+target_link_libraries(bench-headway PRIVATE headway::headway)
+
+if(UCX_INCLUDE_DIR AND UCX_UCP_LIBRARY AND UCX_UCS_LIBRARY)
+  headway_benchmark(bench-ucx messaging/ucx.cpp messaging/command.cpp)
+  target_include_directories(bench-ucx SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
+  target_link_libraries(bench-ucx PRIVATE ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
+  # RUNPATH yields to LD_LIBRARY_PATH, where RPATH would not.
+  target_link_options(bench-ucx PRIVATE LINKER:--enable-new-dtags)
+endif()
+
+if(Python3_Interpreter_FOUND)
+  add_custom_target(bench USES_TERMINAL VERBATIM
+    COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/run.py
+      --programs ${CMAKE_CURRENT_BINARY_DIR})
+  add_dependencies(bench bench-programs)
+else()
+  add_custom_target(bench VERBATIM
+    COMMAND ${CMAKE_COMMAND} -E echo "The benchmarks need Python 3.9 or later."
+    COMMAND ${CMAKE_COMMAND} -E false)
+endif()

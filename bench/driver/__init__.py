@@ -1,0 +1,1 @@
+"""Runs the benchmark programs in interleaved rounds, and reports."""

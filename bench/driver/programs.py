@@ -1,0 +1,74 @@
+"""Runs one benchmark program, and reads its result."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+# Each program limits itself to about a minute. This is the backstop.
+_TIME_LIMIT = 90
+
+# What a library may report as having carried each transport's traffic.
+_CARRIERS = {"shm": {"shm", "posix", "sysv", "cma"}, "tcp": {"tcp"}}
+
+
+class Failure(Exception):
+    """Something that the user should read, without a traceback."""
+
+
+@dataclass(frozen=True)
+class Run:
+    library: str
+    version: str
+    transport: str
+    figures: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Program:
+    """A benchmark program, with the environment that selects its library."""
+
+    path: Path
+    verbose: bool = False
+    environment: Mapping[str, str] = field(default_factory=dict)
+    # The part of the environment that is tuning, for the report.
+    settings: str = ""
+
+    def output(self, arguments: Sequence[str]) -> str:
+        command = [str(self.path), *arguments]
+        shown = shlex.join(
+            [f"{name}={value}" for name, value in self.environment.items()]
+            + command)
+        inherited = {name: value for name, value in os.environ.items()
+                     if not name.startswith(("UCX_", "BENCH_"))}
+        try:
+            done = subprocess.run(
+                command, env={**inherited, **self.environment}, text=True,
+                capture_output=True, timeout=_TIME_LIMIT)
+        except (OSError, subprocess.TimeoutExpired) as error:
+            raise Failure(f"{shown}: {error}") from error
+        if done.returncode != 0:
+            raise Failure(f"{shown}:\n{(done.stdout + done.stderr).strip()}")
+        if self.verbose:
+            print(f"{shown}\n  {done.stdout.strip()}", file=sys.stderr)
+        return done.stdout
+
+    def run(self, workload: str, transport: str) -> Run:
+        """Runs `workload`, which is a name and then any options."""
+        name, *options = workload.split()
+        output = self.output([name, transport, *options])
+        # UCX logs to standard output too.
+        results = [line for line in output.splitlines() if line[:1] == "{"]
+        if not results:
+            raise Failure(f"{self.path.name} printed no result")
+        fields = json.loads(results[-1])
+        run = Run(fields.pop("library"), fields.pop("version"),
+                  fields.pop("transport"), fields)
+        if not set(run.transport.split("+")) <= _CARRIERS[transport]:
+            raise Failure(f"{run.library} {run.version} used "
+                          f"'{run.transport}' instead of {transport}")
+        return run

@@ -1,0 +1,62 @@
+"""Finds the installations of UCX, and sets one up for a run."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from .programs import Failure, Program
+
+_REPOSITORY = Path(__file__).resolve().parents[2]
+
+# The memory hooks serve only RDMA and GPUs, and add 0.4 s to each start.
+_ALWAYS = {
+    "UCX_NET_DEVICES": "lo",
+    "UCX_MEM_EVENTS": "n",
+    "UCX_MEM_MMAP_HOOK_MODE": "none",
+    "UCX_MEMTYPE_CACHE": "n",
+    "UCX_VFS_ENABLE": "n",
+    "UCX_WARN_UNUSED_ENV_VARS": "n",
+}
+
+
+@dataclass(frozen=True)
+class Installation:
+    version: str
+    program: Program
+
+    def tuned(self, settings: str) -> Program:
+        """The program under `settings`, which are `NAME=value` words."""
+        chosen = dict(word.split("=", 1) for word in settings.split())
+        return replace(self.program, settings=settings,
+                       environment={**self.program.environment, **chosen})
+
+
+def find(program: Program, prefixes: Sequence[Path]) -> list[Installation]:
+    """The UCX that `program` was linked to, and each other version found."""
+    named = [*prefixes, *_paths_in("UCX_PREFIX")]
+    for prefix in named:
+        if not _holds_ucx(prefix):
+            raise Failure(f"{prefix} has no lib/libucp.so.0")
+    if not program.path.exists():
+        return []
+
+    usual = [_REPOSITORY / "build" / "ucx", *_paths_in("CONDA_PREFIX")]
+    environments = [_ALWAYS] + [
+        {"LD_LIBRARY_PATH": str(prefix.resolve() / "lib"), **_ALWAYS}
+        for prefix in named + usual if _holds_ucx(prefix)]
+    found: dict[str, Installation] = {}
+    for environment in environments:
+        candidate = replace(program, environment=environment)
+        version = candidate.run("idle --ms 1", "shm").version
+        found.setdefault(version, Installation(version, candidate))
+    return list(found.values())
+
+
+def _paths_in(variable: str) -> list[Path]:
+    value = os.environ.get(variable, "")
+    return [Path(path) for path in value.split(os.pathsep) if path]
+
+
+def _holds_ucx(prefix: Path) -> bool:
+    return (prefix / "lib" / "libucp.so.0").exists()

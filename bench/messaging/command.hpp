@@ -1,0 +1,43 @@
+// The command line that every messaging benchmark takes, and the line of JSON that it prints.
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+
+namespace bench {
+
+enum class Workload { latency, rate, stream, overlap, burst, match, idle, flood };
+
+// `usage` in command.cpp says what each member means.
+struct Command {
+  Workload workload = Workload::latency;
+  std::string transport;
+  std::size_t milliseconds = 150;
+  std::size_t size = std::size_t{64} << 10U;
+  std::size_t window = 16;
+  std::size_t stride = 1088;  // 17 cache lines, so that the stamps spread over the cache's sets.
+  std::size_t compute_milliseconds = 200;
+  std::size_t sample = 1;
+  std::size_t ignored_bits = 0;
+
+  [[nodiscard]] double seconds() const { return static_cast<double>(milliseconds) / 1e3; }
+};
+
+// Throws `std::invalid_argument`, with the usage, if `arguments` are bad.
+Command parse_command(std::span<char* const> arguments);
+
+// Measured values by name. Each name ends in its unit.
+using Figures = std::map<std::string, double>;
+
+// What really ran, as the library itself tells it.
+struct Identity {
+  std::string library;
+  std::string version;
+  std::string transport;
+};
+
+void print_result(const Identity& identity, const Figures& figures);
+
+}  // namespace bench

@@ -1,0 +1,50 @@
+// What a benchmark asks of, and learns about, its own process.
+#pragma once
+
+#include <sys/mman.h>
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <type_traits>
+
+namespace bench {
+
+// Throws `std::system_error`, naming `what` and errno, unless `ok`.
+void require_system(bool ok, const char* what);
+
+// Confines this thread, and those it starts later, to the `index`th CPU that the program was given.
+void pin(std::size_t index);
+
+// The CPU time of all of this process's threads.
+double cpu_seconds();
+
+double resident_bytes();
+double peak_resident_bytes();
+
+// Whether any interface but loopback has an IP address.
+bool network_is_reachable();
+
+// Zeroed values that stay shared across `fork`.
+template <class Value>
+  requires std::is_trivially_destructible_v<Value>
+class SharedArray {
+ public:
+  explicit SharedArray(std::size_t count) {
+    auto* const memory = mmap(nullptr, count * sizeof(Value), PROT_READ | PROT_WRITE,
+                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    require_system(memory != MAP_FAILED, "mmap");
+    values_ = {static_cast<Value*>(memory), count};
+    std::uninitialized_default_construct(values_.begin(), values_.end());
+  }
+  SharedArray(const SharedArray&) = delete;
+  SharedArray& operator=(const SharedArray&) = delete;
+  ~SharedArray() { munmap(values_.data(), values_.size_bytes()); }
+
+  [[nodiscard]] std::span<Value> values() const { return values_; }
+
+ private:
+  std::span<Value> values_;
+};
+
+}  // namespace bench
