@@ -1,0 +1,301 @@
+// The table of settings. Parsing, checking, `headway info` and docs/settings.md all come from it.
+#include <headway/error.hpp>
+#include <headway/settings.hpp>
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <mutex>
+#include <numeric>
+#include <optional>
+#include <set>
+
+#include "base/log.hpp"
+#include "os/process.hpp"
+#include "worker/settings_check.hpp"
+#include "worker/settings_values.hpp"
+#include "worker/transport_names.hpp"
+
+namespace headway {
+namespace worker {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::nanoseconds;
+using Names = std::vector<std::string>;
+
+constexpr std::string_view prefix = "HEADWAY_";
+
+// A kind of value reads it, writes it, and says what it accepts.
+
+struct NameList {
+  static std::optional<Names> read(std::string_view text) {
+    if (read_word(text) == "all") return Names{};
+    Names names = read_list(text);
+    if (names.empty()) return std::nullopt;
+    return names;
+  }
+  static std::string write(const Names& names) {
+    return names.empty() ? "all" : fmt::format("{}", fmt::join(names, ","));
+  }
+  static std::string accepts() { return "all, or a list of names such as eth0,ib0"; }
+};
+
+struct TransportList : NameList {
+  static std::optional<Names> read(std::string_view text) {
+    std::optional<Names> names = NameList::read(lower_case(text));
+    const std::vector<std::string_view> known = transport_names();
+    const auto is_known = [&](std::string_view name) {
+      return std::ranges::count(known, name) > 0;
+    };
+    if (names && !std::ranges::all_of(*names, is_known)) return std::nullopt;
+    return names;
+  }
+  static std::string accepts() {
+    return fmt::format("all, or a list of any of: {}", fmt::join(transport_names(), ", "));
+  }
+};
+
+struct Path {
+  static std::optional<std::filesystem::path> read(std::string_view text) {
+    if (text.find('\0') != std::string_view::npos) return std::nullopt;
+    return unquoted(text);
+  }
+  static std::string write(const std::filesystem::path& path) {
+    const std::string text = path.string();
+    return unquoted(text) == text ? text : fmt::format("\"{}\"", text);
+  }
+  static std::string accepts() { return "the path of a file"; }
+};
+
+struct Flag {
+  static std::optional<bool> read(std::string_view text) { return read_flag(text); }
+  static std::string write(bool flag) { return flag ? "yes" : "no"; }
+  static std::string accepts() { return "yes, on, true or 1; no, off, false or 0"; }
+};
+
+struct Size {
+  static std::optional<std::size_t> read(std::string_view text) { return read_size(text); }
+  static std::string write(std::size_t size) { return write_size(size); }
+  static std::string accepts() { return "a size such as 4096, 64k, 64 KiB or 0.5M"; }
+};
+
+// The upper limit keeps every sum of a time and a few settings far from overflow.
+template <int LeastMilliseconds>
+struct Duration {
+  static constexpr std::chrono::milliseconds least{LeastMilliseconds};
+  static constexpr std::chrono::days most{365};
+
+  static std::optional<nanoseconds> read(std::string_view text) {
+    const std::optional<nanoseconds> duration = read_duration(text);
+    if (duration && (*duration < least || *duration > most)) return std::nullopt;
+    return duration;
+  }
+  static std::string write(nanoseconds duration) { return write_duration(duration); }
+  static std::string accepts() {
+    return fmt::format("a duration such as 250ms, 1.5s or 2min, from {} to {}", write(least),
+                       write(most));
+  }
+};
+
+struct DurationOrOff {
+  static std::optional<nanoseconds> read(std::string_view text) {
+    const std::string word = read_word(text);
+    const bool off = word == "never" || word == "none" || read_flag(text) == false;
+    if (off || read_duration(text) == 0ns) return 0ns;
+    return Duration<1>::read(text);
+  }
+  static std::string write(nanoseconds duration) {
+    return duration == 0ns ? "off" : write_duration(duration);
+  }
+  static std::string accepts() { return "off, or " + Duration<1>::accepts(); }
+};
+
+struct Level {
+  static constexpr std::array all{LogLevel::off, LogLevel::error, LogLevel::warning, LogLevel::info,
+                                  LogLevel::debug};
+
+  static std::optional<LogLevel> read(std::string_view text) {
+    const std::string word = read_word(text);
+    if (word == "warn") return LogLevel::warning;
+    if (word == "none" || read_flag(text) == false) return LogLevel::off;
+    for (const LogLevel level : all) {
+      if (word == base::name_of(level)) return level;
+    }
+    return std::nullopt;
+  }
+  static std::string write(LogLevel level) {
+    return std::ranges::count(all, level) > 0 ? std::string(base::name_of(level))
+                                              : std::to_string(static_cast<int>(level));
+  }
+  static std::string accepts() { return "off, error, warning, info or debug"; }
+};
+
+struct Row {
+  std::string_view variable;
+  std::string_view description;
+  std::string (*accepts)();
+  std::string (*write)(const Settings&);
+  bool (*read)(Settings&, std::string_view text);
+  bool (*valid)(const Settings&);
+};
+
+template <auto Member, class Kind>
+constexpr Row row(std::string_view variable, std::string_view description) {
+  return {
+      .variable = variable,
+      .description = description,
+      .accepts = Kind::accepts,
+      .write = [](const Settings& settings) { return Kind::write(settings.*Member); },
+      .read =
+          [](Settings& settings, std::string_view text) {
+            auto value = Kind::read(text);
+            if (value) settings.*Member = std::move(*value);
+            return value.has_value();
+          },
+      // A value is valid if text could have given it, so no rule is written twice.
+      .valid =
+          [](const Settings& settings) {
+            return Kind::read(Kind::write(settings.*Member)) == settings.*Member;
+          },
+  };
+}
+
+constexpr std::array table{
+    row<&Settings::transports, TransportList>(
+        "HEADWAY_TRANSPORTS",
+        "The transports that may carry data. The fastest that both sides allow is used."),
+    row<&Settings::interfaces, NameList>(
+        "HEADWAY_INTERFACES", "The network interfaces that a worker's address offers, best first."),
+    row<&Settings::key_file, Path>(
+        "HEADWAY_KEY_FILE",
+        "A file with the key that both sides of a host:port connection must hold."),
+    row<&Settings::allow_strangers, Flag>(
+        "HEADWAY_ALLOW_STRANGERS",
+        "Without a key, lets a worker listen beyond loopback and admit anyone."),
+    row<&Settings::connect_timeout, Duration<1>>("HEADWAY_CONNECT_TIMEOUT",
+                                                 "How long a handshake may take."),
+    row<&Settings::close_timeout, Duration<0>>(
+        "HEADWAY_CLOSE_TIMEOUT", "How long an orderly close may take, a worker's last included."),
+    row<&Settings::keep_alive, DurationOrOff>(
+        "HEADWAY_KEEP_ALIVE", "How long a peer may be silent before it counts as dead."),
+    row<&Settings::eager_memory, Size>(
+        "HEADWAY_EAGER_MEMORY",
+        "The most that a worker holds of messages that no receive has matched. Past it, sends wait "
+        "for their match."),
+    row<&Settings::log_level, Level>("HEADWAY_LOG_LEVEL", "How much is logged."),
+};
+
+const Row* find_row(std::string_view variable) {
+  const auto* const found = std::ranges::find(table, variable, &Row::variable);
+  return found == table.end() ? nullptr : found;
+}
+
+std::size_t edit_distance(std::string_view from, std::string_view to) {
+  std::vector<std::size_t> costs(to.size() + 1);
+  std::iota(costs.begin(), costs.end(), std::size_t{0});
+  for (const char letter : from) {
+    std::size_t diagonal = costs[0]++;
+    for (std::size_t i = 1; i < costs.size(); ++i) {
+      const std::size_t replaced = diagonal + (letter == to[i - 1] ? 0 : 1);
+      diagonal = costs[i];
+      costs[i] = std::min({replaced, costs[i] + 1, costs[i - 1] + 1});
+    }
+  }
+  return costs.back();
+}
+
+std::string not_a_setting(std::string_view name, std::string_view as_variable) {
+  const Row& nearest = *std::ranges::min_element(
+      table, {}, [&](const Row& each) { return edit_distance(as_variable, each.variable); });
+  return fmt::format("{} is not a setting; did you mean {}?", base::printable(name),
+                     nearest.variable);
+}
+
+[[noreturn]] void refuse(const Row& setting, std::string_view value) {
+  throw Error(Errc::bad_setting, fmt::format("{} cannot be \"{}\": expected {}", setting.variable,
+                                             base::printable(value), setting.accepts()));
+}
+
+void assign(Settings& settings, const Row& setting, std::string_view value) {
+  if (!setting.read(settings, value)) refuse(setting, value);
+}
+
+bool first_mention_of(const std::string& variable) {
+  static std::mutex mutex;
+  static std::set<std::string> mentioned;
+  const std::scoped_lock lock(mutex);
+  return mentioned.insert(variable).second;
+}
+
+// Only names are logged: the value of a misspelt variable may be a key.
+void warn_of_unknown(const Names& variables, const Settings& settings) {
+  if (settings.log_level < LogLevel::warning) return;
+  const base::Log log(settings.log_level, settings.log_sink);
+  for (const std::string& variable : variables) {
+    if (first_mention_of(variable)) {
+      log.write(LogLevel::warning, "{}", not_a_setting(variable, upper_case(variable)));
+    }
+  }
+}
+
+}  // namespace
+
+void check_settings(const Settings& settings) {
+  for (const Row& setting : table) {
+    if (!setting.valid(settings)) refuse(setting, setting.write(settings));
+  }
+}
+
+}  // namespace worker
+
+Settings Settings::from_environment() { return from_environment({}); }
+
+Settings Settings::from_environment(Settings base) {
+  worker::Names unknown;
+  for (const auto& [variable, value] : os::environment()) {
+    if (!worker::upper_case(variable).starts_with(worker::prefix)) continue;
+    if (worker::read_word(value).empty()) continue;
+    if (const worker::Row* const setting = worker::find_row(variable)) {
+      worker::assign(base, *setting, value);
+    } else {
+      unknown.push_back(variable);
+    }
+  }
+  // Last, so that HEADWAY_LOG_LEVEL counts wherever it stands.
+  worker::warn_of_unknown(unknown, base);
+  return base;
+}
+
+void Settings::set(std::string_view name, std::string_view value) {
+  std::string variable = worker::upper_case(worker::unquoted(name));
+  std::ranges::replace(variable, '-', '_');
+  if (!variable.starts_with(worker::prefix)) variable.insert(0, worker::prefix);
+  const worker::Row* const setting = worker::find_row(variable);
+  if (setting == nullptr) {
+    throw Error(Errc::bad_setting, worker::not_a_setting(fmt::format("\"{}\"", name), variable));
+  }
+  worker::assign(*this, *setting, worker::read_word(value).empty() ? setting->write({}) : value);
+}
+
+std::vector<SettingInfo> Settings::describe() const {
+  std::vector<SettingInfo> described;
+  described.reserve(worker::table.size());
+  for (const worker::Row& setting : worker::table) {
+    described.push_back({.variable = std::string(setting.variable),
+                         .value = setting.write(*this),
+                         .default_value = setting.write({}),
+                         .accepts = setting.accepts(),
+                         .description = std::string(setting.description)});
+  }
+  return described;
+}
+
+std::size_t parse_size(std::string_view text) {
+  if (const std::optional<std::size_t> size = worker::read_size(text)) return *size;
+  throw Error(Errc::bad_setting, fmt::format("\"{}\" is not a size: expected {}",
+                                             base::printable(text), worker::Size::accepts()));
+}
+
+}  // namespace headway
