@@ -1,8 +1,23 @@
 find_package(CLI11 2.1 REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 
-add_executable(headway_program main.cpp)
+# Apart from the program, so that tests can play one side of a measurement.
+add_library(headway_perf STATIC
+  linux/system.cpp
+  perf/client.cpp
+  perf/histogram.cpp
+  perf/payload.cpp
+  perf/plan.cpp
+  perf/server.cpp
+  perf/workloads.cpp
+  text.cpp)
+target_include_directories(headway_perf PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(headway_perf PUBLIC headway::headway fmt::fmt-header-only)
+target_compile_options(headway_perf PRIVATE -fno-plt)
+headway_warnings(headway_perf)
+
+add_executable(headway_program main.cpp info.cpp perf/command.cpp perf/report.cpp)
 set_target_properties(headway_program PROPERTIES OUTPUT_NAME headway)
 target_link_libraries(headway_program PRIVATE
-  headway::headway CLI11::CLI11 fmt::fmt-header-only nlohmann_json::nlohmann_json)
+  headway_perf CLI11::CLI11 nlohmann_json::nlohmann_json)
 headway_warnings(headway_program)

@@ -1,5 +1,93 @@
+// The command line. Exits with 0 on success, 1 if the work failed, and 2 if it was asked wrongly.
 #include <headway/info.hpp>
 
 #include <fmt/core.h>
+#include <CLI/CLI.hpp>
 
-int main() { fmt::print("headway {}\n", headway::version()); }
+#include <exception>
+#include <iostream>
+#include <new>
+
+#include "info.hpp"
+#include "perf/command.hpp"
+#include "text.hpp"
+#include "usage_error.hpp"
+
+namespace headway::cli {
+namespace {
+
+constexpr const char* perf_help = R"(Tests:
+  latency    One message goes back and forth. Default size: 8
+  rate       A stream with 256 messages in flight. Default size: 8
+  bandwidth  A stream with 64 messages in flight. Default size: 1M
+  overlap    One message goes to a receiver that is computing. Default size: 32M
+
+Examples:
+  headway perf latency --transport tcp --size 1..1M
+  headway perf --listen '*:7000'                 on one host, with HEADWAY_KEY_FILE set
+  headway perf bandwidth --connect node1:7000    on another, with the same key)";
+
+void add_perf(CLI::App& app, perf::Options& options) {
+  CLI::App& command = *app.add_subcommand("perf", "Measure messages between two processes");
+  command.footer(perf_help);
+  command.add_option("TEST", options.test, "latency, rate, bandwidth or overlap")->type_name("");
+  command.add_option("-t,--transport", options.transport, "Use this transport, or fail")
+      ->type_name("NAME");
+  command.add_option("-s,--size", options.sizes, "8, 64k, a doubling range 1..1M, or a list 8,1M")
+      ->type_name("SIZES");
+  command.add_option("--seconds", options.seconds, "How long to measure each size")
+      ->type_name("N")
+      ->capture_default_str();
+  command.add_flag("--json", options.json, "Print JSON");
+  CLI::Option* const listen =
+      command.add_option("--listen", options.listen, "Serve one client, which chooses the test")
+          ->type_name("HOST:PORT");
+  command.add_option("--connect", options.connect, "Measure against a process that listens")
+      ->type_name("HOST:PORT")
+      ->excludes(listen);
+  command.add_flag(perf::second_process_flag, options.second_process)->group("")->needs(listen);
+  command.callback([&options] { perf::run(options); });
+}
+
+void run(int argc, char** argv) {
+  CLI::App app("Inspect and measure Headway, the messaging library.", "headway");
+  app.set_version_flag("--version", fmt::format("headway {}", version()));
+  app.require_subcommand(0, 1);
+
+  bool json = false;
+  CLI::App& info = *app.add_subcommand("info", "Show the version, transports and settings");
+  info.add_flag("--json", json, "Print JSON");
+  info.callback([&json] { show_info(json); });
+
+  perf::Options options;
+  add_perf(app, options);
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    app.exit(request);
+    return;
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  if (app.get_subcommands().empty()) throw UsageError("name a command: info or perf");
+}
+
+}  // namespace
+}  // namespace headway::cli
+
+int main(int argc, char** argv) {
+  using headway::cli::printable;
+  try {
+    headway::cli::run(argc, argv);
+    return 0;
+  } catch (const headway::cli::UsageError& error) {
+    std::cerr << "headway: " << printable(error.what()) << "\nRun with --help for the usage.\n";
+    return 2;
+  } catch (const std::bad_alloc&) {
+    std::cerr << "headway: out of memory\n";
+  } catch (const std::exception& error) {
+    std::cerr << "headway: " << printable(error.what()) << '\n';
+  }
+  return 1;
+}
