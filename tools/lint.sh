@@ -1,0 +1,36 @@
+#!/usr/bin/env bash
+# Checks the named files, or all. Run it as `./dev lint`, which prepares build/lint.
+set -euo pipefail
+
+root=$(dirname "$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")")
+(($# > 0)) || set -- "$root"/{.ci,bench,dev,examples,include,src,tests,tools}
+paths=$(realpath -e --relative-to="$root" -- "$@")
+mapfile -t paths <<<"$paths"
+cd "$root"
+
+# check PATTERN COMMAND...: runs the command on the files that match, and goes on if it fails.
+failed=()
+check() {
+  local files
+  mapfile -t files < <(find "${paths[@]}" -type f | grep -E "$1" | sort)
+  ((${#files[@]} > 0)) || return 0
+  echo "$2: ${#files[@]} files"
+  "${@:2}" "${files[@]}" || failed+=("$2")
+}
+
+# Headers are checked through the files that include them.
+tidy() {
+  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p build/lint --quiet \
+    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
+}
+
+check '\.[ch]pp$' clang-format-16 --dry-run --Werror
+check '\.sh$|^dev$|^\.ci/run$' shellcheck
+check '\.py$' flake8 --max-line-length=100
+check '\.py$' mypy --strict --cache-dir=build/lint/mypy
+check '\.cpp$' tidy
+
+if ((${#failed[@]} > 0)); then
+  echo "lint failed: ${failed[*]}" >&2
+  exit 1
+fi
