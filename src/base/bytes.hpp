@@ -1,0 +1,70 @@
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <span>
+#include <type_traits>
+
+namespace headway::base {
+
+// Integers go on the wire as they lie in memory.
+static_assert(std::endian::native == std::endian::little);
+
+using Bytes = std::span<const std::byte>;
+using MutableBytes = std::span<std::byte>;
+
+inline constexpr std::size_t kibibyte = 1024;
+inline constexpr std::size_t mebibyte = 1024 * kibibyte;
+
+template <class Value>
+  requires std::has_unique_object_representations_v<Value>
+Bytes bytes_of(const Value& value) noexcept {
+  return std::as_bytes(std::span(&value, 1));
+}
+
+template <class Value>
+Value load(const std::byte* from) noexcept {
+  Value value;
+  std::memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class Value>
+void store(std::byte* to, const Value& value) noexcept {
+  std::memcpy(to, &value, sizeof value);
+}
+
+// memcpy, but without the call for the sizes where it would cost more than the copy, and with null
+// allowed when there is nothing to copy.
+inline void copy(std::byte* to, Bytes from) noexcept {
+  const std::size_t size = from.size();
+  const auto both_ends = [&]<class Word>(Word) {
+    const auto head = load<Word>(from.data());
+    const auto tail = load<Word>(from.data() + size - sizeof(Word));
+    store(to, head);
+    store(to + size - sizeof(Word), tail);
+  };
+  if (size > 16) {
+    std::memcpy(to, from.data(), size);
+  } else if (size >= 8) {
+    both_ends(std::uint64_t{});
+  } else if (size >= 4) {
+    both_ends(std::uint32_t{});
+  } else if (size >= 2) {
+    both_ends(std::uint16_t{});
+  } else if (size == 1) {
+    *to = from[0];
+  }
+}
+
+// Copies `pieces` one after the other.
+inline void copy(std::byte* to, std::span<const Bytes> pieces) noexcept {
+  for (const Bytes piece : pieces) {
+    copy(to, piece);
+    to += piece.size();
+  }
+}
+
+}  // namespace headway::base

@@ -1,0 +1,104 @@
+#pragma once
+
+#include <cstddef>
+#include <utility>
+
+namespace headway::base {
+
+// Derive from this, once for each `Role`, to be a member of an IntrusiveList.
+template <class Role = void>
+struct ListNode {
+  ListNode* next = nullptr;  // Null while in no list.
+  ListNode* previous = nullptr;
+
+  [[nodiscard]] bool linked() const noexcept { return next != nullptr; }
+
+  void unlink() noexcept {
+    previous->next = next;
+    next->previous = previous;
+    next = nullptr;
+  }
+};
+
+// A doubly linked list that owns nothing and never allocates.
+template <class Item, class Role = void>
+class IntrusiveList {
+ public:
+  using Node = ListNode<Role>;
+
+  IntrusiveList() noexcept { head_.next = head_.previous = &head_; }
+  IntrusiveList(const IntrusiveList&) = delete;
+  IntrusiveList& operator=(const IntrusiveList&) = delete;
+  ~IntrusiveList() = default;
+
+  [[nodiscard]] bool empty() const noexcept { return head_.next == &head_; }
+
+  // These four give null at the end.
+  [[nodiscard]] Item* first() const noexcept { return item(head_.next); }
+  [[nodiscard]] Item* last() const noexcept { return item(head_.previous); }
+  [[nodiscard]] Item* after(const Item& member) const noexcept { return item(node(member).next); }
+  [[nodiscard]] Item* before(const Item& member) const noexcept {
+    return item(node(member).previous);
+  }
+
+  void push_back(Item& member) noexcept {
+    Node& added = member;
+    Node* const tail = head_.previous;
+    added.next = &head_;
+    added.previous = tail;
+    tail->next = &added;
+    head_.previous = &added;
+  }
+
+  // Appends `member` unless it is in a list of this role already.
+  void include(Item& member) noexcept {
+    if (!contains(member)) push_back(member);
+  }
+
+  Item* pop_front() noexcept {
+    Item* const member = first();
+    if (member != nullptr) erase(*member);
+    return member;
+  }
+
+  // Whether `member` is in any list of this role.
+  static bool contains(const Item& member) noexcept { return node(member).linked(); }
+  static void erase(Item& member) noexcept { static_cast<Node&>(member).unlink(); }
+  static void exclude(Item& member) noexcept {
+    if (contains(member)) erase(member);
+  }
+
+  // `visit` may erase the member that it is given, but no other.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (Item* member = first(); member != nullptr;) {
+      Item* const following = after(*member);
+      visit(*member);
+      member = following;
+    }
+  }
+
+  // Empties the list through `visit`, which may change any list. What it adds here stays.
+  template <class Visit>
+  void drain(Visit visit) {
+    if (empty()) return;
+    IntrusiveList taken;
+    taken.head_ = std::exchange(head_, Node{&head_, &head_});
+    taken.head_.next->previous = taken.head_.previous->next = &taken.head_;
+    while (Item* const member = taken.pop_front()) visit(*member);
+  }
+
+  [[nodiscard]] std::size_t count() const noexcept {
+    std::size_t members = 0;
+    for_each([&](const Item&) { ++members; });
+    return members;
+  }
+
+ private:
+  static const Node& node(const Item& member) noexcept { return member; }
+  Item* item(Node* at) const noexcept { return at == &head_ ? nullptr : &static_cast<Item&>(*at); }
+
+  Node head_;
+};
+
+}  // namespace headway::base

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <utility>
+
+namespace headway::os {
+
+using NativeHandle = int;
+inline constexpr NativeHandle no_handle = -1;
+
+// Owns a descriptor. After fork, the child's copy of every Handle is closed for it: a copy that
+// stayed open would hide this process's death from its peers.
+class Handle {
+ public:
+  Handle() = default;
+  Handle(Handle&& other) noexcept : native_(std::exchange(other.native_, no_handle)) {}
+  Handle& operator=(Handle&& other) noexcept {
+    Handle previous(std::move(other));
+    std::swap(native_, previous.native_);
+    return *this;
+  }
+  ~Handle();
+
+  // Takes what `open` returns, with no fork in between. Empty, with errno kept, if that failed.
+  static Handle try_make(const std::function<NativeHandle()>& open);
+  // The same, but throws an Error that begins with `doing`.
+  static Handle make(std::string_view doing, const std::function<NativeHandle()>& open);
+
+  [[nodiscard]] NativeHandle native() const noexcept { return native_; }
+  explicit operator bool() const noexcept { return native_ != no_handle; }
+
+ private:
+  NativeHandle native_ = no_handle;
+};
+
+}  // namespace headway::os

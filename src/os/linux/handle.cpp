@@ -1,0 +1,76 @@
+#include "os/handle.hpp"
+
+#include <pthread.h>
+#include <unistd.h>
+
+#include <vector>
+
+#include "os/linux/errors.hpp"
+#include "os/linux/fork_lock.hpp"
+
+namespace headway::os {
+namespace {
+
+struct Registry {
+  std::recursive_mutex mutex;
+  std::vector<bool> open;  // By descriptor.
+};
+
+void lock_for_fork();
+void unlock_in_parent();
+void close_in_child();
+
+Registry& registry() {
+  static Registry& instance = *[] {
+    pthread_atfork(lock_for_fork, unlock_in_parent, close_in_child);
+    return new Registry;
+  }();
+  return instance;
+}
+
+void lock_for_fork() { registry().mutex.lock(); }
+void unlock_in_parent() { registry().mutex.unlock(); }
+
+void close_in_child() {
+  Registry& all = registry();
+  for (std::size_t native = 0; native < all.open.size(); ++native) {
+    if (all.open[native]) close(static_cast<int>(native));
+  }
+  all.open.clear();
+  // The lock names the parent's thread as its owner, so it cannot be unlocked here.
+  std::construct_at(&all.mutex);
+}
+
+}  // namespace
+
+std::unique_lock<std::recursive_mutex> hold_off_fork() {
+  return std::unique_lock(registry().mutex);
+}
+
+Handle::~Handle() {
+  if (native_ == no_handle) return;
+  const auto lock = hold_off_fork();
+  const auto index = static_cast<std::size_t>(native_);
+  if (index < registry().open.size()) registry().open[index] = false;
+  close(native_);
+}
+
+Handle Handle::try_make(const std::function<NativeHandle()>& open) {
+  const auto lock = hold_off_fork();
+  Handle handle;
+  handle.native_ = open();
+  if (handle) {
+    const auto index = static_cast<std::size_t>(handle.native_);
+    if (index >= registry().open.size()) registry().open.resize(2 * index + 1);
+    registry().open[index] = true;
+  }
+  return handle;
+}
+
+Handle Handle::make(std::string_view doing, const std::function<NativeHandle()>& open) {
+  Handle handle = try_make(open);
+  require(static_cast<bool>(handle), doing);
+  return handle;
+}
+
+}  // namespace headway::os

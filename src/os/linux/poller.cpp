@@ -1,0 +1,104 @@
+#include "os/poller.hpp"
+
+#include <poll.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include <algorithm>
+#include <limits>
+
+#include "os/linux/errors.hpp"
+#include "os/linux/timespec.hpp"
+
+namespace headway::os {
+namespace {
+
+epoll_event describe(Poller::Key key, Interest interest, Trigger trigger) noexcept {
+  std::uint32_t events = 0;
+  if (interest == Interest::read || interest == Interest::both) events |= EPOLLIN;
+  if (interest == Interest::write || interest == Interest::both) events |= EPOLLOUT;
+  if (trigger == Trigger::once) events |= EPOLLONESHOT;
+  if (trigger == Trigger::edge) events |= EPOLLET;
+  return {.events = events, .data = {.u64 = key}};
+}
+
+base::Duration time_until(base::Time deadline) noexcept {
+  return std::max(deadline - base::Clock::now(), base::Duration::zero());
+}
+
+int milliseconds_until(base::Time deadline) noexcept {
+  if (deadline == base::never) return -1;
+  if (deadline == base::Time{}) return 0;
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(time_until(deadline));
+  return static_cast<int>(std::min<std::int64_t>(left.count(), std::numeric_limits<int>::max()));
+}
+
+}  // namespace
+
+Poller::Poller()
+    : handle_(Handle::make("cannot make a poller", [] { return epoll_create1(EPOLL_CLOEXEC); })) {}
+
+void Poller::add(NativeHandle handle, Key key, Interest interest, Trigger trigger) {
+  epoll_event event = describe(key, interest, trigger);
+  require(epoll_ctl(native(), EPOLL_CTL_ADD, handle, &event) == 0, "cannot watch a descriptor");
+}
+
+void Poller::change(NativeHandle handle, Key key, Interest interest, Trigger trigger) noexcept {
+  epoll_event event = describe(key, interest, trigger);
+  epoll_ctl(native(), EPOLL_CTL_MOD, handle, &event);
+}
+
+void Poller::remove(NativeHandle handle) noexcept {
+  epoll_ctl(native(), EPOLL_CTL_DEL, handle, nullptr);
+}
+
+std::span<const Poller::Key> Poller::wait(Batch& batch, base::Time deadline) noexcept {
+  std::array<epoll_event, std::tuple_size_v<Batch>> events;
+  const int found =
+      epoll_wait(native(), events.data(), int{events.size()}, milliseconds_until(deadline));
+  const auto count = static_cast<std::size_t>(std::max(found, 0));
+  for (std::size_t index = 0; index < count; ++index) batch[index] = events[index].data.u64;
+  return std::span(batch).first(count);
+}
+
+Waker::Waker()
+    : handle_(Handle::make("cannot make a waker",
+                           [] { return eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK); })) {}
+
+void Waker::signal() noexcept { eventfd_write(native(), 1); }
+
+void Waker::clear() noexcept {
+  eventfd_t signals = 0;
+  eventfd_read(native(), &signals);
+}
+
+Alarm::Alarm()
+    : handle_(Handle::make("cannot make a timer", [] {
+        return timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK);
+      })) {}
+
+void Alarm::set(base::Time when) noexcept {
+  itimerspec setting{};  // Zero disarms, so the earliest time is one nanosecond.
+  if (when != base::never) {
+    setting.it_value = to_timespec(std::max(when.time_since_epoch(), base::Duration(1)));
+  }
+  timerfd_settime(native(), TFD_TIMER_ABSTIME, &setting, nullptr);
+}
+
+std::bitset<most_awaited> wait_readable(std::span<const NativeHandle> handles,
+                                        base::Time deadline) noexcept {
+  std::array<pollfd, most_awaited> set{};
+  for (std::size_t index = 0; index < handles.size(); ++index) {
+    set[index] = {.fd = handles[index], .events = POLLIN, .revents = 0};
+  }
+  const timespec left = to_timespec(time_until(deadline));
+  ppoll(set.data(), handles.size(), deadline == base::never ? nullptr : &left, nullptr);
+  std::bitset<most_awaited> readable;
+  for (std::size_t index = 0; index < handles.size(); ++index) {
+    readable[index] = set[index].revents != 0;
+  }
+  return readable;
+}
+
+}  // namespace headway::os

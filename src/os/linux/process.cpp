@@ -1,0 +1,44 @@
+#include "os/process.hpp"
+
+#include <pthread.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <fstream>
+#include <string_view>
+
+namespace headway::os {
+namespace {
+
+std::uint32_t forks = 0;  // Written only in a new child, which has one thread.
+
+}  // namespace
+
+std::vector<std::pair<std::string, std::string>> environment() {
+  std::vector<std::pair<std::string, std::string>> variables;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      variables.emplace_back(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return variables;
+}
+
+std::string network_identity() {
+  std::string boot;
+  std::ifstream("/proc/sys/kernel/random/boot_id") >> boot;
+  struct stat space {};
+  stat("/proc/thread-self/ns/net", &space);
+  return boot + std::to_string(space.st_ino);
+}
+
+std::uint32_t fork_depth() noexcept {
+  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
+  return forks;
+}
+
+void on_fork_in_child(void (*reset)()) { pthread_atfork(nullptr, nullptr, reset); }
+
+}  // namespace headway::os

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <utility>
+#include <vector>
+
+namespace headway::os {
+
+// Every environment variable, as name and value.
+std::vector<std::pair<std::string, std::string>> environment();
+
+// Text that is equal for processes that share a loopback interface, and otherwise differs.
+std::string network_identity();
+
+// How many forks lie between the program's start and this process.
+std::uint32_t fork_depth() noexcept;
+
+// Runs `reset` in each later child, on its only thread.
+void on_fork_in_child(void (*reset)());
+
+// The process's one `State`, never destroyed. A forked child gets a fresh one, since the parent's
+// may have been locked or half changed by a thread that the child does not have.
+template <class State>
+State& per_process() {
+  struct Instance {
+    std::uint32_t depth = fork_depth();
+    Instance* inherited = nullptr;  // Keeps it reachable, for leak checkers.
+    State state;
+  };
+  static std::atomic<Instance*> current{nullptr};
+  Instance* seen = current.load(std::memory_order_acquire);
+  if (seen != nullptr && seen->depth == fork_depth()) return seen->state;
+  auto fresh = std::make_unique<Instance>();
+  fresh->inherited = seen;
+  return current.compare_exchange_strong(seen, fresh.get()) ? fresh.release()->state : seen->state;
+}
+
+// The process's one `Object` for as long as anyone holds it; `make` gives the next.
+template <class Object>
+std::shared_ptr<Object> shared_per_process(std::shared_ptr<Object> (*make)()) {
+  struct Holder {
+    std::mutex mutex;
+    std::weak_ptr<Object> object;
+  };
+  auto& holder = per_process<Holder>();
+  const std::scoped_lock lock(holder.mutex);
+  std::shared_ptr<Object> object = holder.object.lock();
+  if (!object) holder.object = object = make();
+  return object;
+}
+
+}  // namespace headway::os
