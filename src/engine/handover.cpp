@@ -1,0 +1,140 @@
+#include "engine/handover.hpp"
+
+#include <algorithm>
+#include <mutex>
+#include <new>
+
+#include "os/fence.hpp"
+#include "os/process.hpp"
+#include "os/thread.hpp"
+
+namespace headway::engine {
+namespace {
+
+constexpr int spins_before_sleep = 100;
+
+struct FreeCallers {
+  std::mutex mutex;
+  Caller* first = nullptr;
+};
+
+}  // namespace
+
+Caller Handover::unenrolled;
+
+bool Handover::try_take_mutex() noexcept {
+  std::uint32_t expected = unlocked;
+  return mutex_.compare_exchange_strong(expected, locked);
+}
+
+void Handover::take_mutex() noexcept {
+  if (try_take_mutex()) return;
+  for (int spin = 0; spin < spins_before_sleep; ++spin) {
+    ask_for_turn();
+    os::relax();
+    if (mutex_.load(std::memory_order_relaxed) == unlocked && try_take_mutex()) return;
+  }
+  while (mutex_.exchange(contended) != unlocked) {
+    ask_for_turn();
+    os::sleep_on(mutex_, contended);
+  }
+}
+
+void Handover::unlock() noexcept {
+  if (mutex_.exchange(unlocked) == contended) os::wake_one(mutex_);
+}
+
+// With the mutex held. Returns whether no favoured thread is inside.
+bool Handover::revoke() noexcept {
+  if (Caller* const favoured = favoured_.load(std::memory_order_relaxed)) {
+    favoured_.store(nullptr, std::memory_order_relaxed);
+    // After this, either we see its `inside`, or it sees that it has lost the favour.
+    if (favoured != this_caller) os::fence_all_threads();
+    revoked_ = favoured;
+  }
+  if (revoked_ != nullptr && revoked_->inside.load(std::memory_order_acquire) == this) return false;
+  revoked_ = nullptr;
+  return true;
+}
+
+void Handover::lock() noexcept {
+  take_mutex();
+  for (;;) {
+    const std::uint32_t departures = departures_.load();
+    if (revoke()) return;
+    os::sleep_on(departures_, departures);
+  }
+}
+
+void Handover::lock_after_revocation() noexcept {
+  departures_.fetch_add(1);
+  os::wake_one(departures_);
+  lock();
+}
+
+bool Handover::try_lock() noexcept {
+  if (!try_take_mutex()) return false;
+  if (revoke()) return true;
+  unlock();
+  return false;
+}
+
+void Handover::ask_for_turn() noexcept {
+  if (!wanted_.load(std::memory_order_relaxed)) wanted_.store(true, std::memory_order_relaxed);
+}
+
+void Handover::note_call() noexcept {
+  wanted_.store(false, std::memory_order_relaxed);
+  if (!biased_) return;
+  Caller* const me = this_caller != &unenrolled ? this_caller : enrol();
+  if (me != last_caller_) {
+    // Threads that take turns would pay a fence for each turn, so make the favour harder to win.
+    if (last_caller_ != nullptr && run_ >= run_needed_) {
+      run_needed_ = std::min(4 * run_needed_, longest_run);
+    }
+    last_caller_ = me;
+    run_ = 0;
+  }
+  if (++run_ >= run_needed_ && me != &unenrolled && os::can_fence_all_threads()) {
+    favoured_.store(me, std::memory_order_relaxed);
+  }
+}
+
+void Handover::note_interruption() noexcept {
+  if (run_ >= run_needed_) run_needed_ = std::max(run_needed_ / 2, shortest_run);
+  run_ = 0;
+}
+
+// Gives this thread a record of its own until it ends; failing that, the shared one.
+Caller* Handover::enrol() noexcept {
+  static constinit thread_local bool ending = false;
+  struct Enrolment {
+    Enrolment() = default;
+    Enrolment(const Enrolment&) = delete;
+    Enrolment& operator=(const Enrolment&) = delete;
+    ~Enrolment() {
+      ending = true;
+      if (this_caller == &unenrolled) return;
+      auto& free = os::per_process<FreeCallers>();
+      const std::scoped_lock lock(free.mutex);
+      this_caller->next_free = std::exchange(free.first, this_caller);
+      this_caller = &unenrolled;
+    }
+  };
+  if (ending) return &unenrolled;
+  try {
+    // A child must not pass an inherited lock on the parent's favour.
+    [[maybe_unused]] static const bool registered =
+        (os::on_fork_in_child([] { this_caller = &unenrolled; }), true);
+    static thread_local const Enrolment enrolment;
+    auto& free = os::per_process<FreeCallers>();
+    const std::scoped_lock lock(free.mutex);
+    this_caller =
+        free.first != nullptr ? std::exchange(free.first, free.first->next_free) : new Caller;
+  } catch (const std::bad_alloc&) {
+    return &unenrolled;
+  }
+  return this_caller;
+}
+
+}  // namespace headway::engine

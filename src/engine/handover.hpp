@@ -1,0 +1,104 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "os/cpu.hpp"
+
+namespace headway::engine {
+
+class Handover;
+
+// One thread, as the locks know it. Records are reused but never freed, so a lock may look at one
+// whose thread has ended.
+struct alignas(os::sharing_distance) Caller {
+  std::atomic<const Handover*> inside{nullptr};  // Written only by its thread.
+  Caller* next_free = nullptr;
+};
+
+// A lock biased to one thread, the favoured one, which passes with no locked instruction. Anyone
+// else takes the mutex, and first revokes the favour with a fence that reaches every thread.
+// tests/model/handover.pml checks this together with Context.
+//
+// A thread is inside at most one biased Handover at a time.
+class Handover {
+ public:
+  explicit Handover(bool biased) : biased_(biased) {}
+
+  enum class Entry : std::uint8_t {
+    entered,
+    not_favoured,
+    revoked,  // Not entered, but a revoker may have seen it inside: call `lock_after_revocation`.
+  };
+
+  Entry try_enter_favoured() noexcept {
+    Caller* const me = this_caller;
+    if (favoured_.load(std::memory_order_relaxed) != me) [[unlikely]] {
+      return Entry::not_favoured;
+    }
+    me->inside.store(this, std::memory_order_relaxed);
+    if (still_favoured(me)) [[likely]] {
+      return Entry::entered;
+    }
+    me->inside.store(nullptr, std::memory_order_release);
+    return Entry::revoked;
+  }
+
+  // If this returns false, call `lock_after_revocation`.
+  [[nodiscard]] bool leave_favoured() noexcept {
+    Caller* const me = this_caller;
+    me->inside.store(nullptr, std::memory_order_release);  // Partner: the load in `revoke`.
+    return still_favoured(me);
+  }
+
+  void lock() noexcept;
+  // Waits for the mutex, because the revoker may hold it still, and has given up on its work.
+  void lock_after_revocation() noexcept;
+  // On failure, whoever is in the way has yet to pass through `unlock`.
+  [[nodiscard]] bool try_lock() noexcept;
+  void unlock() noexcept;
+
+  // With the mutex held: count a call by this thread towards the favour, or start the count again.
+  void note_call() noexcept;
+  void note_interruption() noexcept;
+
+  // A hint to a holder that works in slices, that another thread would like its turn.
+  void ask_for_turn() noexcept;
+  // Answers each asking once, since the asker may have gone away.
+  [[nodiscard]] bool turn_asked_for() noexcept {
+    return wanted_.load(std::memory_order_relaxed) && wanted_.exchange(false);
+  }
+
+ private:
+  enum : std::uint32_t { unlocked, locked, contended };
+  static constexpr std::uint32_t shortest_run = 8;
+  static constexpr std::uint32_t longest_run = 1U << 16U;
+
+  bool still_favoured(const Caller* me) const noexcept {
+    std::atomic_signal_fence(std::memory_order_seq_cst);  // Partner: the fence in `revoke`.
+    return favoured_.load(std::memory_order_relaxed) == me;
+  }
+  bool try_take_mutex() noexcept;
+  void take_mutex() noexcept;
+  bool revoke() noexcept;
+  static Caller* enrol() noexcept;
+
+  // Until it is enrolled, a thread shares a record that is never favoured.
+  static Caller unenrolled;
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Caller* this_caller =
+      &unenrolled;
+
+  std::atomic<Caller*> favoured_{nullptr};  // Written under the mutex.
+  std::atomic<std::uint32_t> mutex_{unlocked};
+  std::atomic<std::uint32_t> departures_{0};  // What a revoker that waits sleeps on.
+  std::atomic<bool> wanted_{false};
+
+  // Under the mutex.
+  bool biased_;
+  Caller* revoked_ = nullptr;  // Lost the favour, and may still be inside.
+  const Caller* last_caller_ = nullptr;
+  std::uint32_t run_ = 0;
+  std::uint32_t run_needed_ = shortest_run;
+};
+
+}  // namespace headway::engine
