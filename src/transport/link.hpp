@@ -1,0 +1,84 @@
+#pragma once
+
+#include <headway/error.hpp>
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "base/bytes.hpp"
+#include "os/handle.hpp"
+#include "os/socket.hpp"
+
+namespace headway::transport {
+
+// A frame is a kind, a 64-bit word and a body. Only one kind means anything to a link.
+using Kind = std::uint8_t;
+
+// The body of a bulk frame is a stretch of a stream that its word names. A link may deliver it in
+// parts, and straight to where it belongs.
+inline constexpr Kind bulk_kind = 0xff;
+
+// Limits for every other kind; a bulk body is limited by its link.
+inline constexpr std::size_t largest_body = 64 * base::kibibyte + 64;
+inline constexpr std::size_t most_pieces = 64;
+
+// What a link reports to. It is called only from a poll, with the context held, and may call back
+// into any link.
+class FrameSink {
+ public:
+  // `body` lasts until the return, and the peer may be changing it. False means that nothing waits
+  // for another frame, so a link may as well stop here.
+  virtual bool on_frame(Kind kind, std::uint64_t word, base::Bytes body) noexcept = 0;
+  // Where the next bytes of a stream belong; empty if nowhere. Valid until the next `on_frame`,
+  // which may pass that very memory as its body.
+  virtual base::MutableBytes landing(std::uint64_t word) noexcept = 0;
+  // The answer to `Link::request_room`.
+  virtual void on_room() noexcept = 0;
+  // After the last frame.
+  virtual void on_end(const Error& cause) noexcept = 0;
+
+ protected:
+  ~FrameSink() = default;
+};
+
+// What each end of a new link tells the other.
+struct Greeting {
+  std::vector<std::byte> bytes;
+  std::vector<os::NativeHandle> handles;  // Borrowed from the link.
+};
+
+// Ordered, reliable frames to and from one peer. Every call is made with the context held, and it
+// is never destroyed during a poll.
+class Link {
+ public:
+  Link() = default;
+  Link(const Link&) = delete;
+  Link& operator=(const Link&) = delete;
+  virtual ~Link() = default;
+
+  // Setting up, in this order. These throw Error.
+  [[nodiscard]] virtual Greeting greeting() const = 0;
+  virtual void join(os::Socket channel, base::Bytes greeting,
+                    std::span<const os::Handle> handles) = 0;
+  virtual void start(FrameSink& sink) = 0;
+
+  // Takes the whole frame, and has then finished with its memory, or takes none of it.
+  [[nodiscard]] virtual bool send(Kind kind, std::uint64_t word, base::Bytes body) noexcept = 0;
+  [[nodiscard]] virtual bool send(Kind kind, std::uint64_t word,
+                                  std::span<const base::Bytes> pieces,
+                                  std::size_t size) noexcept = 0;
+  [[nodiscard]] virtual std::size_t largest_bulk() const noexcept = 0;
+
+  // Asks for one `on_room`, from a later poll, when sending or flushing is worth another try.
+  virtual void request_room() noexcept = 0;
+  // Someone waits for the answer to what was just sent, so rouse the peer if it does not look.
+  virtual void expect_answer() noexcept = 0;
+  // Returns whether every frame taken so far would outlive this link.
+  [[nodiscard]] virtual bool flush() noexcept = 0;
+  // Ends the link: the sink hears no more, and the peer sees the end.
+  virtual void shut() noexcept = 0;
+};
+
+}  // namespace headway::transport

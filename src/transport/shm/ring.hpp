@@ -1,0 +1,195 @@
+// One direction between two processes. Neither trusts what the other writes here.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "os/cpu.hpp"
+#include "transport/link.hpp"
+
+namespace headway::transport::shm {
+
+inline constexpr std::size_t slot_count = 1024;
+inline constexpr std::size_t payload_capacity = base::mebibyte;
+inline constexpr std::size_t payload_alignment = 64;
+inline constexpr std::size_t inline_capacity = 16;
+
+// Two to a cache line, which halves the lines that a stream of small frames moves between cores.
+struct Slot {
+  // From the low end: the slot's position plus one (32 bits), the kind (8), the body's size (24).
+  std::atomic<std::uint64_t> control;
+  std::uint64_t word;
+  // The body if it fits, or else its position in the payload ring.
+  std::array<std::byte, inline_capacity> body;
+};
+
+// Positions count slots, or payload bytes, from the start, and never wrap.
+struct Ring {
+  // Set by the reader while it polls this ring, and so needs no notice of a frame.
+  alignas(os::sharing_distance) std::atomic<std::uint32_t> polled;
+  // Set by the writer before it sleeps for want of room.
+  std::atomic<std::uint32_t> writer_waits;
+  alignas(os::sharing_distance) std::atomic<std::uint64_t> slots_read;
+  std::atomic<std::uint64_t> bytes_read;
+  alignas(os::sharing_distance) std::array<Slot, slot_count> slots;
+  alignas(os::sharing_distance) std::array<std::byte, payload_capacity> payload;
+};
+
+static_assert(sizeof(Slot) == 32 && offsetof(Ring, slots) == 256 &&
+              sizeof(Ring) == 256 + 32 * slot_count + payload_capacity);
+static_assert(largest_body <= payload_capacity / 4);
+
+constexpr std::uint64_t round_up(std::uint64_t position, std::size_t unit) noexcept {
+  return (position + unit - 1) / unit * unit;
+}
+
+class RingWriter {
+ public:
+  RingWriter() = default;
+  explicit RingWriter(Ring& ring) noexcept : ring_(&ring) {}
+
+  // `body` is some bytes or a list of pieces, of `size` in all.
+  template <class Body>
+  [[nodiscard]] bool write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept {
+    if (position_ == slots_end_ && !find_slots()) [[unlikely]] {
+      return false;
+    }
+    Slot& slot = ring_->slots[position_ % slot_count];
+    if (size <= inline_capacity) {
+      base::copy(slot.body.data(), body);
+    } else {
+      if (!find_bytes(size)) return false;
+      base::copy(&ring_->payload[byte_position_ % payload_capacity], body);
+      base::store(slot.body.data(), byte_position_);
+      byte_position_ += round_up(size, payload_alignment);
+    }
+    slot.word = word;
+    const std::uint64_t position = ++position_;
+    slot.control.store((position & 0xffff'ffffU) | std::uint64_t{kind} << 32U | size << 40U,
+                       std::memory_order_release);  // Partner: the load in `RingReader::read`.
+    // Owning a line ahead of time keeps its miss out of the store buffer.
+    os::prefetch_to_write(ring_->slots[(position + 16) % slot_count].body.data());
+    return true;
+  }
+
+  [[nodiscard]] std::uint64_t written() const noexcept { return position_; }
+  [[nodiscard]] std::uint64_t read() const noexcept {
+    return ring_->slots_read.load(std::memory_order_acquire);
+  }
+
+  // Whether the last write found no room, and the reader has made none since.
+  [[nodiscard]] bool stuck() const noexcept { return read() == stuck_at_; }
+
+  [[nodiscard]] Ring& ring() const noexcept { return *ring_; }
+
+ private:
+  // A quiet peer goes back to the start after this much, so the rest is never made resident.
+  static constexpr std::size_t quiet_extent = 16 * base::kibibyte;
+
+  bool find_slots() noexcept {
+    const std::uint64_t slots_read = std::min(read(), position_);
+    slots_end_ = std::max(slots_read + slot_count, position_);
+    if (position_ != slots_end_) return true;
+    stuck_at_ = slots_read;
+    return false;
+  }
+
+  // Moves `byte_position_` to where `size` bytes fit in one piece.
+  bool find_bytes(std::size_t size) noexcept {
+    const std::uint64_t offset = byte_position_ % payload_capacity;
+    const std::uint64_t next_lap = byte_position_ - offset + payload_capacity;
+    if (offset <= quiet_extent && offset + size > quiet_extent && size <= quiet_extent / 2 &&
+        read() == position_) {
+      byte_position_ = next_lap;
+      bytes_end_ = next_lap + payload_capacity;
+      return true;
+    }
+    const std::uint64_t start = offset + size > payload_capacity ? next_lap : byte_position_;
+    if (start + size > bytes_end_) {
+      // In this order: the reader stores bytes first, so a change after these shows in `stuck`.
+      const std::uint64_t slots_read = read();
+      const std::uint64_t bytes_read = ring_->bytes_read.load(std::memory_order_acquire);
+      bytes_end_ = std::max(bytes_end_, bytes_read + payload_capacity);
+      if (start + size > bytes_end_) {
+        stuck_at_ = slots_read;
+        return false;
+      }
+    }
+    byte_position_ = start;
+    return true;
+  }
+
+  Ring* ring_ = nullptr;
+  std::uint64_t position_ = 0;
+  std::uint64_t slots_end_ = slot_count;
+  std::uint64_t byte_position_ = 0;
+  std::uint64_t bytes_end_ = payload_capacity;
+  std::uint64_t stuck_at_ = ~std::uint64_t{0};
+};
+
+class RingReader {
+ public:
+  enum class Result : std::uint8_t {
+    read,
+    made_room,  // Passed a quarter of the ring, which a writer that waits must be told.
+    corrupt,
+  };
+
+  RingReader() = default;
+  explicit RingReader(Ring& ring) noexcept : ring_(&ring) {}
+
+  [[nodiscard]] bool has_frame() const noexcept {
+    return holds(ring_->slots[position_ % slot_count].control.load(std::memory_order_relaxed),
+                 position_);
+  }
+
+  // Delivers frames, up to the next quarter of either ring, for as long as `sink` wants them.
+  Result read(FrameSink& sink) noexcept {
+    constexpr std::size_t slot_quarter = slot_count / 4;
+    constexpr std::size_t byte_quarter = payload_capacity / 4;
+    Ring& ring = *ring_;
+    std::uint64_t position = position_;
+    Result result = Result::read;
+    for (bool wanted = true; wanted && result == Result::read;) {
+      const Slot& slot = ring.slots[position % slot_count];
+      const std::uint64_t control = slot.control.load(std::memory_order_acquire);
+      if (!holds(control, position)) break;
+      const auto kind = static_cast<Kind>(control >> 32U);
+      const std::size_t size = control >> 40U;
+      if (size <= inline_capacity) [[likely]] {
+        wanted = sink.on_frame(kind, slot.word, {slot.body.data(), size});
+      } else {
+        const auto start = base::load<std::uint64_t>(slot.body.data());
+        const std::size_t offset = start % payload_capacity;
+        if (size > largest_body || offset + size > payload_capacity) return Result::corrupt;
+        wanted = sink.on_frame(kind, slot.word, {&ring.payload[offset], size});
+        const std::uint64_t end = start + round_up(size, payload_alignment);
+        if (end / byte_quarter != byte_position_ / byte_quarter) result = Result::made_room;
+        byte_position_ = end;
+        ring.bytes_read.store(end, std::memory_order_release);
+      }
+      if (++position % slot_quarter == 0) result = Result::made_room;
+    }
+    position_ = position;
+    ring.slots_read.store(position, std::memory_order_release);  // Partner: `RingWriter::read`.
+    return result;
+  }
+
+  [[nodiscard]] std::uint64_t frames_read() const noexcept { return position_; }
+  [[nodiscard]] Ring& ring() const noexcept { return *ring_; }
+
+ private:
+  static bool holds(std::uint64_t control, std::uint64_t position) noexcept {
+    return static_cast<std::uint32_t>(control) == static_cast<std::uint32_t>(position + 1);
+  }
+
+  Ring* ring_ = nullptr;
+  std::uint64_t position_ = 0;
+  std::uint64_t byte_position_ = 0;
+};
+
+}  // namespace headway::transport::shm

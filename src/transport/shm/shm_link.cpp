@@ -1,0 +1,152 @@
+#include "transport/shm/shm_link.hpp"
+
+#include <array>
+
+#include "base/failure.hpp"
+#include "os/fence.hpp"
+#include "transport/shm/shm_transport.hpp"
+
+namespace headway::transport::shm {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Small enough that the reader starts copying soon after the writer.
+constexpr std::size_t bulk_size = 32 * base::kibibyte;
+
+// How long a peer may leave a frame unread, when we wait on it, before its doorbell rings anyway.
+// Much less would interrupt a peer that merely pauses between polls.
+constexpr base::Duration patience = 100us;
+
+}  // namespace
+
+ShmLink::ShmLink(ShmTransport& transport, std::uint8_t bit)
+    : transport_(transport),
+      bit_(bit),
+      outbound_memory_(os::make_shared_memory(sizeof(Ring))),
+      outbound_(outbound_memory_, sizeof(Ring)) {
+  writer_ = RingWriter(outbound_.as<Ring>());
+}
+
+Greeting ShmLink::greeting() const {
+  return {{std::byte{bit_}}, {outbound_memory_.native(), transport_.board_handle()}};
+}
+
+void ShmLink::join(os::Socket channel, base::Bytes greeting, std::span<const os::Handle> handles) {
+  if (greeting.empty() || std::to_integer<std::size_t>(greeting[0]) >= Board::bits) {
+    throw Error(Errc::protocol_violation, "the peer's greeting is malformed");
+  }
+  if (handles.size() != 2) {
+    throw Error(Errc::protocol_violation,
+                "the peer's memory did not arrive; this process may be out of descriptors");
+  }
+  peer_bit_ = std::uint64_t{1} << std::to_integer<unsigned>(greeting[0]);
+  inbound_ = os::Mapping(handles[0], sizeof(Ring));
+  peer_board_ = os::Mapping(handles[1], sizeof(Board));
+  reader_ = RingReader(inbound_.as<Ring>());
+  socket_ = std::move(channel);
+}
+
+void ShmLink::start(FrameSink& sink) {
+  outbound_memory_ = {};
+  transport_.enter(*this);
+  sink_ = &sink;
+}
+
+template <class Body>
+bool ShmLink::write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept {
+  if (!writer_.write(kind, word, body, size)) return false;
+  // No fence: this load may pass the store that published the frame, just as the reader stops
+  // polling. The reader covers that by looking again after a grace period.
+  std::atomic_signal_fence(std::memory_order_seq_cst);
+  if (writer_.ring().polled.load(std::memory_order_relaxed) == 0) [[unlikely]] {
+    notify();
+  }
+  return true;
+}
+
+bool ShmLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
+  if (body.size() > inline_capacity) return send(kind, word, {&body, 1}, body.size());
+  return write(kind, word, body, body.size());
+}
+
+bool ShmLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
+                   std::size_t size) noexcept {
+  return write(kind, word, pieces, size);
+}
+
+std::size_t ShmLink::largest_bulk() const noexcept { return bulk_size; }
+
+void ShmLink::notify() noexcept {
+  auto& board = peer_board_.as<Board>();
+  board.ready.fetch_or(peer_bit_);  // A full fence. Partner: the one in `ShmTransport::arm`.
+  std::uint64_t arming = board.armed.load();
+  if (arming == 0) return;
+  // Ring, and only then spare the other peers: this process could be stopped in between.
+  ring_doorbell();
+  board.armed.compare_exchange_strong(arming, 0);
+}
+
+// A write that fails finds the doorbell ringing already, or the peer gone.
+void ShmLink::ring_doorbell() noexcept { socket_.write(base::bytes_of(std::byte{1})); }
+
+void ShmLink::drain_doorbell() noexcept {
+  std::array<std::byte, 512> rings;
+  if (socket_.read(rings).ended) peer_gone_ = true;
+}
+
+void ShmLink::after_reading(RingReader::Result result) noexcept {
+  if (result == RingReader::Result::corrupt) {
+    return end(Errc::protocol_violation, "a corrupt frame: it lies outside its ring");
+  }
+  os::full_fence();  // Partner: the one in `arm_for_room`.
+  std::atomic<std::uint32_t>& writer_waits = reader_.ring().writer_waits;
+  if (writer_waits.load(std::memory_order_relaxed) != 0 && writer_waits.exchange(0) != 0) notify();
+}
+
+// Returns false if there is room already.
+bool ShmLink::arm_for_room() noexcept {
+  writer_.ring().writer_waits.store(1);
+  os::full_fence();  // Partner: the one in `after_reading`.
+  return writer_.stuck();
+}
+
+void ShmLink::request_room() noexcept {
+  if (sink_ == nullptr) return;
+  transport_.await_room(*this);
+  if (writer_.stuck()) expect_answer();
+}
+
+void ShmLink::expect_answer() noexcept {
+  if (sink_ == nullptr) return;
+  awaited_position_ = writer_.written();
+  if (transport_.await_answer(*this)) next_look_ = {};
+}
+
+// Rings once if the peer stands still short of the awaited frame. Returns whether to look again.
+bool ShmLink::chase_answer(base::Time now) noexcept {
+  if (now < next_look_) return true;
+  const std::uint64_t read = writer_.read();
+  if (read >= awaited_position_) return false;
+  if (now != base::never && (next_look_ == base::Time{} || read != seen_read_)) {
+    seen_read_ = read;
+    next_look_ = now + patience;
+    return true;
+  }
+  ring_doorbell();
+  return false;
+}
+
+void ShmLink::end(Errc code, std::string_view reason) noexcept {
+  FrameSink* const sink = sink_;
+  shut();
+  if (sink != nullptr) sink->on_end(base::safe_failure(code, reason));
+}
+
+void ShmLink::shut() noexcept {
+  if (std::exchange(sink_, nullptr) == nullptr) return;
+  transport_.leave(*this);
+  socket_.shut_down();
+}
+
+}  // namespace headway::transport::shm

@@ -1,0 +1,102 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "base/clock.hpp"
+#include "base/intrusive_list.hpp"
+#include "os/shared_memory.hpp"
+#include "transport/link.hpp"
+#include "transport/shm/ring.hpp"
+
+namespace headway::transport::shm {
+
+class ShmTransport;
+
+// Shared by one worker with all its peers, so that it need not poll each of their rings.
+struct Board {
+  static constexpr std::size_t bits = 64;
+
+  // A peer sets its bit after writing to a ring that is not polled. Peers may share a bit.
+  std::atomic<std::uint64_t> ready;
+  // Not zero while the worker wants the doorbell rung, and different each time.
+  std::atomic<std::uint64_t> armed;
+};
+
+// The lists that the transport keeps a link in.
+struct OnBit;
+struct Pending;
+struct Cooling;
+struct WantsRoom;
+struct Expecting;
+
+// A ring each way, and a local socket that is both doorbell and death notice.
+class ShmLink final : public Link,
+                      public base::ListNode<OnBit>,
+                      public base::ListNode<Pending>,
+                      public base::ListNode<Cooling>,
+                      public base::ListNode<WantsRoom>,
+                      public base::ListNode<Expecting> {
+ public:
+  ShmLink(ShmTransport& transport, std::uint8_t bit);
+  ~ShmLink() override { shut(); }
+
+  [[nodiscard]] Greeting greeting() const override;
+  void join(os::Socket channel, base::Bytes greeting, std::span<const os::Handle> handles) override;
+  void start(FrameSink& sink) override;
+
+  bool send(Kind kind, std::uint64_t word, base::Bytes body) noexcept override;
+  bool send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
+            std::size_t size) noexcept override;
+  [[nodiscard]] std::size_t largest_bulk() const noexcept override;
+  void request_room() noexcept override;
+  void expect_answer() noexcept override;
+  bool flush() noexcept override { return true; }
+  void shut() noexcept override;
+
+ private:
+  friend class ShmTransport;
+
+  template <class Body>
+  bool write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept;
+  void deliver() noexcept {
+    const RingReader::Result result = reader_.read(*sink_);
+    if (result != RingReader::Result::read) [[unlikely]] {
+      after_reading(result);
+    }
+  }
+  void after_reading(RingReader::Result result) noexcept;
+  void notify() noexcept;
+  void ring_doorbell() noexcept;
+  void drain_doorbell() noexcept;
+  [[nodiscard]] bool arm_for_room() noexcept;
+  [[nodiscard]] bool chase_answer(base::Time now) noexcept;
+  void end(Errc code, std::string_view reason) noexcept;
+
+  RingWriter writer_;
+  RingReader reader_;
+  FrameSink* sink_ = nullptr;  // Set from `start` until `shut`.
+  ShmTransport& transport_;
+
+  // The transport's notes.
+  bool hot_ = false;
+  bool peer_gone_ = false;
+  std::uint8_t bit_;
+  std::uint64_t heat_ = 0;        // Frames read since the arming below.
+  std::uint64_t heat_epoch_ = 0;  // The transport's count of armings.
+  std::uint64_t last_busy_pass_ = 0;
+
+  // The frame whose answer is awaited, and how far the peer had read when we last looked.
+  std::uint64_t awaited_position_ = 0;
+  std::uint64_t seen_read_ = 0;
+  base::Time next_look_;
+
+  std::uint64_t peer_bit_ = 0;
+  os::Socket socket_;
+  os::Handle outbound_memory_;  // Until the peer has it.
+  os::Mapping outbound_;
+  os::Mapping inbound_;
+  os::Mapping peer_board_;
+};
+
+}  // namespace headway::transport::shm

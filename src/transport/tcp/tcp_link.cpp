@@ -1,0 +1,245 @@
+#include "transport/tcp/tcp_link.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "transport/tcp/tcp_transport.hpp"
+
+namespace headway::transport::tcp {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The kind (8 bits) below the body's size (24), then the word.
+constexpr std::size_t header_size = 12;
+constexpr std::size_t bulk_size = 256 * base::kibibyte;
+
+// Up to this size, copying a body costs less than a system call for it.
+constexpr std::size_t largest_copied = 16 * base::kibibyte;
+constexpr std::size_t cork_capacity = 60 * base::kibibyte;
+// A frame this soon after a write, with no poll between, is taken as part of a burst.
+constexpr base::Duration burst_gap = 20us;
+
+static_assert(StreamBuffer::capacity >= header_size + bulk_size &&
+              StreamBuffer::capacity >= 2 * (header_size + largest_body) &&
+              most_pieces < os::Socket::most_pieces);
+
+}  // namespace
+
+void TcpLink::join(os::Socket channel, base::Bytes /*greeting*/,
+                   std::span<const os::Handle> /*handles*/) {
+  socket_ = std::move(channel);
+}
+
+void TcpLink::start(FrameSink& sink) {
+  sink_ = &sink;
+  transport_.update_interest(*this);
+}
+
+std::size_t TcpLink::largest_bulk() const noexcept { return bulk_size; }
+
+void TcpLink::append_header(Kind kind, std::uint64_t word, std::size_t size) noexcept {
+  std::byte* const header = output_->room().data();
+  base::store(header, static_cast<std::uint32_t>(kind | size << 8U));
+  base::store(header + 4, word);
+  output_->grow(header_size);
+}
+
+bool TcpLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
+  if (!base::ListNode<Corked>::linked() || body.size() > largest_copied ||
+      output_->size() + body.size() > cork_capacity) {
+    return send(kind, word, {&body, 1}, body.size());
+  }
+  append_header(kind, word, body.size());
+  output_->append(body);
+  return true;
+}
+
+bool TcpLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
+                   std::size_t size) noexcept {
+  if (stalled_ || broken_) return false;
+  if (!transport_.buffers().lend(output_)) {
+    fail_later(std::make_error_code(std::errc::not_enough_memory));
+    return false;
+  }
+  const bool corked = !output_->empty();
+  append_header(kind, word, size);
+  if (size > largest_copied) return write_through(pieces, size);
+  for (const base::Bytes piece : pieces) output_->append(piece);
+  if (corked ? output_->size() <= cork_capacity : follows_a_write()) {
+    transport_.cork(*this);
+    return true;
+  }
+  static_cast<void>(flush());
+  return !broken_;
+}
+
+bool TcpLink::follows_a_write() const noexcept {
+  return last_write_pass_ == transport_.passes() &&
+         base::Clock::now() - last_write_time_ < burst_gap;
+}
+
+// Writes the output, which ends with this frame's header, and the body from where it lies.
+bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t size) noexcept {
+  std::array<base::Bytes, most_pieces + 1> all;
+  all[0] = output_->filled();
+  std::ranges::copy(pieces, &all[1]);
+  const std::size_t buffered = output_->size();
+  std::size_t written =
+      note_write(socket_.write(std::span(all).first(pieces.size() + 1)), buffered + size);
+  const bool begun = written > buffered - header_size;
+  if (!begun) output_->shrink(header_size);
+  output_->consume(std::min(written, buffered));
+  if (begun && written < buffered + size) {
+    // Keep the rest of the frame, so that its sender can have the memory back at any time.
+    output_->compact();
+    written -= std::min(written, buffered);
+    for (const base::Bytes piece : pieces) {
+      const std::size_t skipped = std::min(written, piece.size());
+      output_->append(piece.subspan(skipped));
+      written -= skipped;
+    }
+  }
+  transport_.buffers().reclaim(output_);
+  return begun;
+}
+
+bool TcpLink::flush() noexcept {
+  if (broken_) return false;
+  if (!output_ && !stalled_) return true;
+  if (output_) {
+    output_->consume(note_write(socket_.write(output_->filled()), output_->size()));
+    transport_.buffers().reclaim(output_);
+  }
+  return !output_;
+}
+
+// Returns how much was written.
+std::size_t TcpLink::note_write(const os::Moved& moved, std::size_t offered) noexcept {
+  transport_.uncork(*this);
+  last_write_pass_ = transport_.passes();
+  last_write_time_ = base::Clock::now();
+  broken_ = moved.ended;
+  const bool stalled = !moved.ended && moved.bytes < offered;
+  if (std::exchange(stalled_, stalled) != stalled) transport_.update_interest(*this);
+  return moved.bytes;
+}
+
+void TcpLink::request_room() noexcept {
+  room_requested_ = true;
+  if (!stalled_ && !broken_ && sink_ != nullptr) transport_.make_due(*this);
+}
+
+bool TcpLink::retry_output() noexcept {
+  if (local_failure_) {
+    end(local_failure_, "this process ran out of a resource");
+    return true;
+  }
+  if (sink_ == nullptr || broken_) return false;
+  const bool was_stalled = stalled_;
+  if (stalled_ && output_) {
+    static_cast<void>(flush());
+  } else if (std::exchange(stalled_, false)) {
+    transport_.update_interest(*this);
+  }
+  if (stalled_) return false;
+  if (!std::exchange(room_requested_, false)) return was_stalled;
+  sink_->on_room();
+  return true;
+}
+
+bool TcpLink::read() noexcept {
+  if (sink_ == nullptr) return false;
+  if (!transport_.buffers().lend(input_)) {
+    end(std::make_error_code(std::errc::not_enough_memory), "this process ran out of memory");
+    return true;
+  }
+  const os::Moved moved = fill_input();
+  if (moved.bytes > 0) parse_input();
+  transport_.buffers().reclaim(input_);
+  if (moved.ended) {
+    end(Errc::peer_lost,
+        moved.code == 0 ? "its process ended, or dropped the connection" : moved.error().message());
+  }
+  return moved.bytes > 0 || moved.ended;
+}
+
+// Reads once. What belongs to a large bulk frame goes straight to its place.
+os::Moved TcpLink::fill_input() noexcept {
+  if (input_->room().size() < header_size + largest_body) input_->compact();
+  base::MutableBytes room = input_->room();
+  base::MutableBytes landing;
+  if (bulk_left_ > 0) {
+    landing = sink_->landing(bulk_word_);
+    landing = landing.first(std::min(landing.size(), bulk_left_));
+  }
+  // One large bulk frame suggests another, whose body we would rather not copy.
+  if (after_large_bulk_ && (bulk_left_ == 0 || !landing.empty())) room = room.first(256);
+  const os::Moved moved = landing.empty() ? socket_.read(room) : socket_.read(landing, room);
+  const std::size_t landed = std::min(moved.bytes, landing.size());
+  input_->grow(moved.bytes - landed);
+  if (landed > 0) deliver_bulk(landing.first(landed));
+  return moved;
+}
+
+void TcpLink::deliver_bulk(base::Bytes part) noexcept {
+  bulk_left_ -= part.size();
+  sink_->on_frame(bulk_kind, bulk_word_, part);
+}
+
+void TcpLink::parse_input() noexcept {
+  base::Bytes rest = input_->filled();
+  while (sink_ != nullptr && !rest.empty()) {
+    if (bulk_left_ > 0) {
+      const base::Bytes part = rest.first(std::min(rest.size(), bulk_left_));
+      rest = rest.subspan(part.size());
+      deliver_bulk(part);
+      continue;
+    }
+    if (rest.size() < header_size) break;
+    const auto control = base::load<std::uint32_t>(rest.data());
+    const auto word = base::load<std::uint64_t>(rest.data() + 4);
+    const auto kind = static_cast<Kind>(control);
+    const std::size_t size = control >> 8U;
+    after_large_bulk_ = kind == bulk_kind && size > largest_copied;
+    if (size > (kind == bulk_kind ? bulk_size : largest_body)) {
+      return end(Errc::protocol_violation, "a corrupt frame: it is longer than any may be");
+    }
+    if (kind == bulk_kind) {
+      bulk_word_ = word;
+      bulk_left_ = size;
+      rest = rest.subspan(header_size);
+      continue;
+    }
+    if (rest.size() < header_size + size) break;
+    sink_->on_frame(kind, word, rest.subspan(header_size, size));
+    rest = rest.subspan(header_size + size);
+  }
+  input_->consume(input_->size() - rest.size());
+}
+
+// For failures outside a poll, where the sink may not be called.
+void TcpLink::fail_later(std::error_code cause) noexcept {
+  local_failure_ = cause;
+  broken_ = true;
+  transport_.uncork(*this);
+  transport_.make_due(*this);
+}
+
+void TcpLink::end(std::error_code code, std::string_view reason) noexcept {
+  FrameSink* const sink = sink_;
+  shut();
+  if (sink != nullptr) sink->on_end(base::safe_failure(code, reason));
+}
+
+void TcpLink::shut() noexcept {
+  if (sink_ == nullptr) return;
+  static_cast<void>(flush());
+  sink_ = nullptr;
+  broken_ = true;
+  transport_.leave(*this);
+  socket_.shut_down();
+}
+
+}  // namespace headway::transport::tcp

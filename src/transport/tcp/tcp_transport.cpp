@@ -1,0 +1,178 @@
+#include "transport/tcp/tcp_transport.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <bit>
+
+#include "base/failure.hpp"
+#include "os/network.hpp"
+
+namespace headway::transport::tcp {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The longest that corked bytes wait when nobody polls. Setting the timer costs as much as a
+// hundred corked messages, so it is left out once the application has polled after enough bursts in
+// a row. If it then breaks the habit, that one burst waits for the engine to take over.
+constexpr base::Duration cork_delay = 40us;
+constexpr std::uint32_t bursts_to_trust = 16;
+
+// A socket turns hot after this many reads with no sleep between, and can lose its place to another
+// after this many passes with none.
+constexpr std::uint64_t reads_to_heat = 8;
+constexpr std::uint64_t passes_to_cool = 1024;
+
+std::vector<std::string> devices() {
+  std::vector<std::string> found;
+  for (const os::InterfaceAddress& address : os::interface_addresses()) {
+    found.push_back(fmt::format("{} {}", address.interface, address.endpoint.host_text()));
+  }
+  if (found.empty()) {
+    throw Error(std::make_error_code(std::errc::network_down), "no network interface is up");
+  }
+  return found;
+}
+
+std::unique_ptr<Transport> make(engine::Loop loop, engine::Pump& pump) {
+  return std::make_unique<TcpTransport>(loop, pump);
+}
+
+}  // namespace
+
+constinit const Driver driver{"tcp", Driver::Channel::network, devices, make};
+
+TcpTransport::TcpTransport(engine::Loop loop, engine::Pump& pump)
+    : pump_(pump), cork_timer_(loop, [this] {
+        cork_timer_pending_ = false;
+        bursts_polled_ = 0;
+        flush_corked();
+      }) {}
+
+std::unique_ptr<Link> TcpTransport::make_link() { return std::make_unique<TcpLink>(*this); }
+
+engine::Source::Traits TcpTransport::traits() const noexcept {
+  return {.handle = poller_.native(), .urgent = false, .costly = true};
+}
+
+void TcpTransport::update_interest(TcpLink& link) noexcept {
+  using enum os::Interest;
+  os::Interest wanted = none;
+  if (link.sink_ != nullptr) {
+    wanted = link.hot_ ? (link.stalled_ ? write : none) : (link.stalled_ ? both : read);
+  }
+  if (wanted == link.interest_) return;
+  const os::NativeHandle socket = link.socket_.native();
+  const auto key = std::bit_cast<os::Poller::Key>(&link);
+  if (wanted == none) {
+    poller_.remove(socket);
+    --in_poller_;
+  } else if (link.interest_ != none) {
+    poller_.change(socket, key, wanted, os::Trigger::level);
+  } else {
+    try {
+      poller_.add(socket, key, wanted, os::Trigger::level);
+      ++in_poller_;
+    } catch (...) {
+      return link.fail_later(base::current_code());
+    }
+  }
+  link.interest_ = wanted;
+}
+
+void TcpTransport::leave(TcpLink& link) noexcept {
+  std::ranges::replace(hot_, &link, nullptr);
+  update_interest(link);
+  uncork(link);
+  due_.exclude(link);
+}
+
+void TcpTransport::cork(TcpLink& link) noexcept {
+  corked_.include(link);
+  const bool trusted = bursts_polled_ >= bursts_to_trust && !armed_ && pump_.watching();
+  if (!polling_ && !trusted && !std::exchange(cork_timer_pending_, true)) {
+    cork_timer_.start(cork_delay);
+  }
+}
+
+void TcpTransport::uncork(TcpLink& link) noexcept {
+  corked_.exclude(link);
+  if (corked_.empty() && std::exchange(cork_timer_pending_, false)) cork_timer_.cancel();
+}
+
+void TcpTransport::make_due(TcpLink& link) noexcept {
+  due_.include(link);
+  pump_.stir();
+}
+
+bool TcpTransport::flush_corked() noexcept {
+  const bool any = !corked_.empty();
+  corked_.drain([](TcpLink& link) { static_cast<void>(link.flush()); });
+  return any;
+}
+
+bool TcpTransport::poll() noexcept {
+  bool moved = flush_corked();
+  if (moved) {
+    bursts_polled_ = pump_.watching() ? std::min(bursts_polled_ + 1, bursts_to_trust) : 0;
+  }
+  polling_ = true;
+  for (TcpLink* const link : hot_) {
+    if (link == nullptr || !link->read()) continue;
+    link->last_busy_pass_ = passes_;
+    moved = true;
+  }
+  if (in_poller_ > 0 || !due_.empty()) moved |= poll_the_rest();
+  polling_ = false;
+  flush_corked();
+  ++passes_;
+  return moved;
+}
+
+bool TcpTransport::poll_the_rest() noexcept {
+  bool moved = false;
+  if (in_poller_ > 0) {
+    os::Poller::Batch batch;
+    for (const os::Poller::Key key : poller_.ready(batch)) {
+      TcpLink& link = *std::bit_cast<TcpLink*>(key);
+      const bool has_read = !link.hot_ && link.read();
+      if (has_read) note_read(link);
+      moved |= has_read;
+      if (link.stalled_) moved |= link.retry_output();
+    }
+  }
+  due_.drain([&](TcpLink& link) { moved |= link.retry_output(); });
+  return moved;
+}
+
+void TcpTransport::note_read(TcpLink& link) noexcept {
+  if (std::exchange(link.heat_epoch_, armings_) != armings_) link.heat_ = 0;
+  if (++link.heat_ < reads_to_heat || link.sink_ == nullptr) return;
+  link.heat_ = 0;
+  const auto place = std::ranges::find_if(hot_, [this](const TcpLink* held) {
+    return held == nullptr || passes_ - held->last_busy_pass_ >= passes_to_cool;
+  });
+  if (place == hot_.end()) return;
+  link.last_busy_pass_ = passes_;
+  set_hot(*place, &link);
+}
+
+void TcpTransport::set_hot(TcpLink*& place, TcpLink* link) noexcept {
+  for (TcpLink* const changed : {std::exchange(place, link), link}) {
+    if (changed == nullptr) continue;
+    changed->hot_ = changed == link;
+    update_interest(*changed);
+  }
+}
+
+// The poller is level-triggered, so it is readable at once if a socket has work already.
+bool TcpTransport::arm() noexcept {
+  flush_corked();
+  for (TcpLink*& place : hot_) set_hot(place, nullptr);
+  ++armings_;
+  armed_ = true;
+  return due_.empty();
+}
+
+}  // namespace headway::transport::tcp

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "base/intrusive_list.hpp"
+#include "os/poller.hpp"
+#include "transport/tcp/stream_buffer.hpp"
+#include "transport/tcp/tcp_link.hpp"
+#include "transport/transport.hpp"
+
+namespace headway::transport::tcp {
+
+extern const Driver driver;
+
+// Reads a few hot sockets directly, and the rest through a poller. A hot socket is taken out of the
+// poller, where each arrival would cost its sender a wake-up of the poller.
+class TcpTransport final : public Transport {
+ public:
+  TcpTransport(engine::Loop loop, engine::Pump& pump);
+
+  [[nodiscard]] std::unique_ptr<Link> make_link() override;
+  [[nodiscard]] Traits traits() const noexcept override;
+  bool poll() noexcept override;
+  bool arm() noexcept override;
+  void disarm() noexcept override { armed_ = false; }
+  void notified() noexcept override {}
+
+  // For links.
+  [[nodiscard]] BufferPool& buffers() noexcept { return buffers_; }
+  [[nodiscard]] std::uint64_t passes() const noexcept { return passes_; }
+  void update_interest(TcpLink& link) noexcept;
+  void leave(TcpLink& link) noexcept;
+  void cork(TcpLink& link) noexcept;
+  void uncork(TcpLink& link) noexcept;
+  // Has the next poll attend to the link's output.
+  void make_due(TcpLink& link) noexcept;
+
+ private:
+  bool poll_the_rest() noexcept;
+  bool flush_corked() noexcept;
+  void note_read(TcpLink& link) noexcept;
+  void set_hot(TcpLink*& place, TcpLink* link) noexcept;
+
+  std::array<TcpLink*, 2> hot_{};
+  std::size_t in_poller_ = 0;
+  std::uint64_t passes_ = 0;
+  std::uint64_t armings_ = 0;
+  bool armed_ = false;
+  bool polling_ = false;
+  base::IntrusiveList<TcpLink, Due> due_;
+
+  base::IntrusiveList<TcpLink, Corked> corked_;
+  std::uint32_t bursts_polled_ = 0;  // Flushed by the application, since one that was not.
+  bool cork_timer_pending_ = false;
+
+  engine::Pump& pump_;
+  BufferPool buffers_;
+  os::Poller poller_;
+  engine::Timer cork_timer_;
+};
+
+}  // namespace headway::transport::tcp

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "engine/engine.hpp"
+#include "engine/pump.hpp"
+#include "transport/link.hpp"
+
+namespace headway::transport {
+
+// One worker's links of one kind, polled together. It outlives them.
+class Transport : public engine::Source {
+ public:
+  // A link that has yet to meet its other end. Throws Error.
+  [[nodiscard]] virtual std::unique_ptr<Link> make_link() = 0;
+};
+
+// How a worker finds and makes a transport.
+struct Driver {
+  // The socket on which the two ends of a link greet each other.
+  enum class Channel : bool { network, local };
+
+  std::string_view name;
+  Channel channel;
+  // What it would run on. Throws Error with the reason if it cannot run here.
+  std::vector<std::string> (*devices)();
+  std::unique_ptr<Transport> (*make)(engine::Loop loop, engine::Pump& pump);
+};
+
+}  // namespace headway::transport
