@@ -1,0 +1,89 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <system_error>
+
+#include "base/bytes.hpp"
+#include "protocol/unexpected_queue.hpp"
+#include "protocol/wire.hpp"
+
+namespace headway::protocol {
+
+// What is known of a message before its payload.
+struct Description {
+  Tag tag = 0;
+  std::size_t size = 0;
+  std::optional<std::uint64_t> immediate{};
+};
+
+struct FromPeer;
+
+// A message that no receive has taken. An eager one is followed in memory by its payload. Its
+// source's Inbound owns it.
+struct Arrival : Unexpected, base::ListNode<FromPeer> {
+  std::size_t size = 0;
+  std::optional<std::uint64_t> immediate;
+  std::uint64_t transfer = 0;  // Zero if it is eager.
+  std::uint64_t ticket = 0;    // Not zero once it is claimed.
+  bool withdrawn = false;
+
+  [[nodiscard]] Description description() const noexcept { return {tag, size, immediate}; }
+  [[nodiscard]] base::MutableBytes payload() noexcept {
+    return {reinterpret_cast<std::byte*>(this + 1), transfer == 0 ? size : 0};
+  }
+};
+
+// Allocates arrivals, and keeps some small ones between uses.
+class ArrivalPool {
+ public:
+  ArrivalPool() = default;
+  ArrivalPool(const ArrivalPool&) = delete;
+  ArrivalPool& operator=(const ArrivalPool&) = delete;
+  ~ArrivalPool() {
+    while (spare_ != nullptr) ::operator delete(std::exchange(spare_, spare_->next));
+  }
+
+  // Throws bad_alloc.
+  Arrival& make(const Description& message, std::uint64_t transfer) {
+    const std::size_t payload = transfer == 0 ? message.size : 0;
+    Arrival* arrival = nullptr;
+    if (payload <= small_payload && spare_ != nullptr) {
+      --spare_count_;
+      arrival = new (std::exchange(spare_, spare_->next)) Arrival;
+    } else {
+      arrival = new (::operator new(sizeof(Arrival) + std::max(payload, small_payload))) Arrival;
+    }
+    arrival->tag = message.tag;
+    arrival->size = message.size;
+    arrival->immediate = message.immediate;
+    arrival->transfer = transfer;
+    return *arrival;
+  }
+
+  void recycle(Arrival& arrival) noexcept {
+    if (arrival.payload().size() > small_payload || spare_count_ == most_spares) {
+      return ::operator delete(&arrival);
+    }
+    ++spare_count_;
+    spare_ = new (&arrival) Spare{spare_};
+  }
+
+ private:
+  static constexpr std::size_t small_payload = 64;
+  static constexpr std::size_t most_spares = 4096;
+  static_assert(std::is_trivially_destructible_v<Arrival> &&
+                sizeof(Arrival) + small_payload <= wire::eager_cost(0));
+
+  struct Spare {
+    Spare* next;
+  };
+
+  Spare* spare_ = nullptr;
+  std::size_t spare_count_ = 0;
+};
+
+}  // namespace headway::protocol

@@ -1,0 +1,180 @@
+#include "protocol/inbound.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "protocol/outbound.hpp"
+
+namespace headway::protocol {
+namespace {
+
+std::error_code truncation(bool fitted) noexcept {
+  return fitted ? std::error_code{} : Errc::truncated;
+}
+
+}  // namespace
+
+void Inbound::stop_matching() noexcept {
+  if (refusal_ != Errc::cancelled) refusal_ = Errc::closed;
+  matcher_.fail_posted(&session_, refusal_);
+  budget_.close();
+  drop_arrivals();
+}
+
+void Inbound::end(std::error_code cause) noexcept {
+  if (!refusal_) refusal_ = cause;
+  budget_.close();
+  for (const auto& [transfer, receive] : std::exchange(landing_, {})) {
+    operations_.finish(*receive, cause);
+  }
+  matcher_.fail_posted(&session_, cause);
+  // An envelope's data will never come. One that precedes a whole message stays, to fail the
+  // receive that it matches: otherwise that receive would silently get the later message.
+  for (Arrival* arrival = arrivals_.last(); arrival != nullptr && arrival->transfer != 0;) {
+    Arrival* const earlier = arrivals_.before(*arrival);
+    if (arrival->ticket == 0) release(*arrival);
+    arrival = earlier;
+  }
+}
+
+void Inbound::drop_arrivals() noexcept {
+  while (Arrival* const arrival = arrivals_.first()) release(*arrival);
+}
+
+bool Inbound::on_eager(const Description& message, base::Bytes payload) {
+  if (refusal_) return true;
+  const std::size_t cost = wire::eager_cost(payload.size());
+  if (payload.size() > wire::largest_eager || !budget_.spend(cost)) return false;
+  if (Operation* const receive = matcher_.take_receive(session_, message.tag)) {
+    describe(*receive, message);
+    fill(*receive, payload);
+    budget_.free(cost);
+    return true;
+  }
+  try {
+    Arrival& arrival = matcher_.arrivals().make(message, 0);
+    base::copy(arrival.payload().data(), payload);
+    hold(arrival);
+  } catch (const std::bad_alloc&) {
+    budget_.free(cost);
+    throw;
+  }
+  return true;
+}
+
+bool Inbound::on_envelope(Tag tag, const wire::Envelope& envelope) {
+  if (envelope.transfer != ++last_transfer_ || envelopes_.size() == wire::most_envelopes) {
+    return false;
+  }
+  if (refusal_) return true;
+  Description message{tag, envelope.size};
+  if ((envelope.flags & wire::Envelope::has_immediate) != 0) message.immediate = envelope.immediate;
+  if (Operation* const receive = matcher_.take_receive(session_, tag)) {
+    describe(*receive, message);
+    accept(*receive, envelope.transfer);
+    return true;
+  }
+  Arrival*& entry = envelopes_[envelope.transfer];
+  entry = &matcher_.arrivals().make(message, envelope.transfer);
+  hold(*entry);
+  return true;
+}
+
+void Inbound::hold(Arrival& arrival) noexcept {
+  arrival.source = &session_;
+  arrivals_.push_back(arrival);
+  matcher_.offer(arrival);
+}
+
+void Inbound::release(Arrival& arrival) noexcept {
+  matcher_.forget(arrival);
+  arrivals_.erase(arrival);
+  if (arrival.transfer == 0) {
+    budget_.free(wire::eager_cost(arrival.size));
+  } else {
+    envelopes_.erase(arrival.transfer);
+  }
+  matcher_.arrivals().recycle(arrival);
+}
+
+void Inbound::deliver(Arrival& arrival, Operation& receive) noexcept {
+  describe(receive, arrival.description());
+  if (arrival.transfer == 0) {
+    fill(receive, arrival.payload());
+  } else if (arrival.withdrawn || refusal_) {
+    operations_.finish(receive, arrival.withdrawn ? Errc::cancelled_by_peer : refusal_);
+  } else {
+    accept(receive, arrival.transfer);
+  }
+  release(arrival);
+}
+
+void Inbound::discard(Arrival& arrival) noexcept {
+  if (arrival.transfer != 0) outbound_.control(wire::accept, arrival.transfer, 0);
+  release(arrival);
+}
+
+void Inbound::fill(Operation& receive, base::Bytes payload) noexcept {
+  operations_.finish(receive, truncation(receive.payload.fill(payload)));
+}
+
+void Inbound::accept(Operation& receive, std::uint64_t transfer) noexcept {
+  const std::size_t size = receive.completion.size;
+  const std::size_t wanted = std::min(size, receive.payload.size());
+  try {
+    if (wanted > 0) landing_.emplace(transfer, &receive);
+  } catch (const std::bad_alloc&) {
+    outbound_.control(wire::decline, transfer);
+    return operations_.finish(receive, base::current_code());
+  }
+  outbound_.control(wire::accept, transfer, wanted);
+  if (wanted == 0) return operations_.finish(receive, truncation(size == 0));
+  receive.stage = Operation::Stage::landing;
+  receive.pattern.source = &session_;
+  receive.transfer = transfer;
+  receive.bytes_left = wanted;
+  receive.truncated = wanted < size;
+}
+
+base::MutableBytes Inbound::landing(std::uint64_t transfer) const noexcept {
+  const auto found = landing_.find(transfer);
+  if (found == landing_.end()) return {};
+  const base::MutableBytes front = found->second->payload.front();
+  return front.first(std::min(front.size(), found->second->bytes_left));
+}
+
+bool Inbound::on_data(std::uint64_t transfer, base::Bytes part) noexcept {
+  const auto found = landing_.find(transfer);
+  if (found == landing_.end()) return transfer <= last_transfer_;  // It crossed a decline.
+  Operation& receive = *found->second;
+  if (part.size() > receive.bytes_left) return false;
+  if (part.data() == receive.payload.front().data()) {
+    receive.payload.skip(part.size());
+  } else {
+    receive.payload.fill(part);
+  }
+  receive.bytes_left -= part.size();
+  if (receive.bytes_left == 0) {
+    landing_.erase(found);
+    operations_.finish(receive, truncation(!receive.truncated));
+  }
+  return true;
+}
+
+void Inbound::on_withdraw(std::uint64_t transfer) noexcept {
+  if (const auto receive = landing_.extract(transfer)) {
+    operations_.finish(*receive.mapped(), Errc::cancelled_by_peer);
+  } else if (const auto offered = envelopes_.extract(transfer)) {
+    Arrival& arrival = *offered.mapped();
+    arrival.withdrawn = true;
+    if (arrival.ticket == 0) release(arrival);
+  }
+}
+
+void Inbound::cancel(Operation& receive, std::error_code reason) noexcept {
+  landing_.erase(receive.transfer);
+  outbound_.control(wire::decline, receive.transfer);
+  operations_.finish(receive, reason);
+}
+
+}  // namespace headway::protocol

@@ -1,0 +1,110 @@
+#pragma once
+
+#include <headway/peer.hpp>
+
+#include <cstdint>
+#include <system_error>
+#include <unordered_map>
+
+#include "protocol/budget.hpp"
+#include "protocol/matcher.hpp"
+#include "protocol/wire.hpp"
+
+namespace headway::protocol {
+
+class Outbound;
+class Session;
+
+// What one worker's sessions share.
+struct Shared {
+  engine::Loop loop;
+  Operations& operations;
+  Matcher& matcher;
+  BudgetPool& budgets;
+};
+
+// The receiving half of a session. It outlives the connection for as long as it holds messages.
+class Inbound {
+ public:
+  Inbound(Session& session, Peer peer, const Shared& shared, Outbound& outbound) noexcept
+      : matcher_(shared.matcher),
+        operations_(shared.operations),
+        session_(session),
+        peer_(peer),
+        budget_(shared.budgets, outbound),
+        outbound_(outbound) {}
+  Inbound(const Inbound&) = delete;
+  Inbound& operator=(const Inbound&) = delete;
+  ~Inbound() { drop_arrivals(); }
+
+  // This side closes: drops what is held and what comes, but lets matched transfers finish.
+  void stop_matching() noexcept;
+  // Nothing more will come.
+  void end(std::error_code cause) noexcept;
+
+  // Why a receive that finds nothing here would wait for ever; empty if it would not.
+  [[nodiscard]] const std::error_code& refusal() const noexcept { return refusal_; }
+
+  // The usual case of `on_eager`: the oldest receive matches, and is large enough. Returns false,
+  // having done nothing, in any other.
+  [[nodiscard]] bool try_eager(Tag tag, base::Bytes payload) noexcept {
+    Operation* const receive = matcher_.oldest_receive();
+    const std::size_t cost = wire::eager_cost(payload.size());
+    if (receive == nullptr || !receive->pattern.matches(&session_, tag) || refusal_ ||
+        payload.size() > receive->payload.front().size() || !budget_.spend(cost)) [[unlikely]] {
+      return false;
+    }
+    matcher_.take(*receive);
+    describe(*receive, {tag, payload.size()});
+    base::copy(receive->payload.front().data(), payload);
+    operations_.finish(*receive);
+    budget_.free(cost);
+    return true;
+  }
+
+  // These return false if the peer broke the protocol, and throw bad_alloc.
+  [[nodiscard]] bool on_eager(const Description& message, base::Bytes payload);
+  [[nodiscard]] bool on_envelope(Tag tag, const wire::Envelope& envelope);
+  [[nodiscard]] bool on_data(std::uint64_t transfer, base::Bytes part) noexcept;
+  void on_withdraw(std::uint64_t transfer) noexcept;
+  [[nodiscard]] base::MutableBytes landing(std::uint64_t transfer) const noexcept;
+
+  // These two use up the arrival.
+  void deliver(Arrival& arrival, Operation& receive) noexcept;
+  void discard(Arrival& arrival) noexcept;
+  // For a receive that is landing.
+  void cancel(Operation& receive, std::error_code reason) noexcept;
+
+  [[nodiscard]] Peer peer() const noexcept { return peer_; }
+  [[nodiscard]] Budget& budget() noexcept { return budget_; }
+  [[nodiscard]] bool holds_messages() const noexcept { return !arrivals_.empty(); }
+  [[nodiscard]] std::size_t messages_held() const noexcept { return arrivals_.count(); }
+
+ private:
+  void describe(Operation& receive, const Description& message) const noexcept {
+    receive.completion.size = message.size;
+    receive.completion.tag = message.tag;
+    receive.completion.source = peer_;
+    receive.completion.immediate = message.immediate;
+  }
+  void fill(Operation& receive, base::Bytes payload) noexcept;
+  void accept(Operation& receive, std::uint64_t transfer) noexcept;
+  void hold(Arrival& arrival) noexcept;
+  void release(Arrival& arrival) noexcept;
+  void drop_arrivals() noexcept;
+
+  Matcher& matcher_;
+  Operations& operations_;
+  Session& session_;
+  Peer peer_;
+  std::error_code refusal_;
+  Budget budget_;
+  Outbound& outbound_;
+
+  base::IntrusiveList<Arrival, FromPeer> arrivals_;
+  std::unordered_map<std::uint64_t, Arrival*> envelopes_;  // Those that the peer still offers.
+  std::unordered_map<std::uint64_t, Operation*> landing_;
+  std::uint64_t last_transfer_ = 0;
+};
+
+}  // namespace headway::protocol

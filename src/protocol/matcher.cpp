@@ -1,0 +1,91 @@
+#include "protocol/matcher.hpp"
+
+#include "base/failure.hpp"
+#include "protocol/session.hpp"
+
+namespace headway::protocol {
+
+void Matcher::post(Operation& operation, std::error_code refusal) noexcept {
+  if (Unexpected* const found = unexpected_.find(operation.pattern)) {
+    satisfy(operation, static_cast<Arrival&>(*found));
+  } else if (refusal) {
+    cancel(operation, refusal);
+  } else {
+    post_unmatched(operation);
+  }
+}
+
+void Matcher::cancel(Operation& operation, std::error_code reason) noexcept {
+  if (operation.stage == Operation::Stage::posted) posted_.erase(operation);
+  const Pattern& pattern = operation.pattern;
+  operation.completion = {.tag = pattern.tag,
+                          .source = pattern.source != nullptr ? pattern.source->peer() : Peer{}};
+  operations_.finish(operation, reason);
+}
+
+void Matcher::fail_posted(const Session* source, std::error_code reason) noexcept {
+  posted_.for_each([&](Posted& posted) {
+    if (source == nullptr || posted.pattern.source == source) {
+      cancel(static_cast<Operation&>(posted), reason);
+    }
+  });
+}
+
+void Matcher::offer(Arrival& arrival) noexcept {
+  unexpected_.push(arrival);
+  while (Posted* const posted = posted_.find(arrival.source, arrival.tag)) {
+    posted_.erase(*posted);
+    if (satisfy(static_cast<Operation&>(*posted), arrival)) return;
+  }
+}
+
+// Returns whether the arrival has left matching.
+bool Matcher::satisfy(Operation& operation, Arrival& arrival) noexcept {
+  if (operation.purpose == Operation::Purpose::receive) {
+    arrival.source->inbound().deliver(arrival, operation);
+    return true;
+  }
+  operation.completion =
+      inspect(arrival, operation.purpose == Operation::Purpose::claim ? operation.extras->claim_into
+                                                                      : nullptr);
+  operations_.finish(operation, operation.completion.error);
+  return arrival.ticket != 0;
+}
+
+Completion Matcher::inspect(Arrival& arrival, Message* into) noexcept {
+  Completion found{.size = arrival.size,
+                   .tag = arrival.tag,
+                   .source = arrival.source->peer(),
+                   .immediate = arrival.immediate};
+  if (into == nullptr) return found;
+  try {
+    claimed_.emplace(++last_ticket_, &arrival);
+    unexpected_.erase(arrival);
+    arrival.ticket = last_ticket_;
+    detail::Access::fill(*into, found.source, arrival.ticket);
+  } catch (const std::bad_alloc&) {
+    found.error = base::current_code();
+  }
+  return found;
+}
+
+void Matcher::forget(Arrival& arrival) noexcept {
+  if (arrival.ticket != 0) {
+    claimed_.erase(arrival.ticket);
+  } else {
+    unexpected_.erase(arrival);
+  }
+}
+
+std::optional<Completion> Matcher::peek(const Pattern& pattern, Message* into) noexcept {
+  Unexpected* const found = unexpected_.find(pattern);
+  if (found == nullptr) return std::nullopt;
+  return inspect(static_cast<Arrival&>(*found), into);
+}
+
+Arrival* Matcher::find_claimed(std::uint64_t ticket) const noexcept {
+  const auto found = claimed_.find(ticket);
+  return found == claimed_.end() ? nullptr : found->second;
+}
+
+}  // namespace headway::protocol

@@ -1,0 +1,76 @@
+#pragma once
+
+#include <headway/completion.hpp>
+
+#include <cstdint>
+#include <optional>
+#include <system_error>
+#include <unordered_map>
+
+#include "protocol/arrival.hpp"
+#include "protocol/operations.hpp"
+#include "protocol/posted_queue.hpp"
+#include "protocol/unexpected_queue.hpp"
+
+namespace headway::protocol {
+
+// Where one worker's receives and messages meet. With the context held.
+class Matcher {
+ public:
+  explicit Matcher(Operations& operations) noexcept : operations_(operations) {}
+
+  // Whether a new receive has nothing to look through.
+  [[nodiscard]] bool nothing_unexpected() const noexcept { return unexpected_.empty(); }
+  [[nodiscard]] bool nothing_posted() const noexcept { return posted_.empty(); }
+
+  // Starts a receive, probe or claim. If nothing matches, it waits, or fails with `refusal`.
+  void post(Operation& operation, std::error_code refusal) noexcept;
+  // The same, for one that is known to wait.
+  void post_unmatched(Operation& operation) noexcept {
+    operation.stage = Operation::Stage::posted;
+    posted_.push(operation);
+  }
+  void cancel(Operation& operation, std::error_code reason) noexcept;
+  // Fails what waits for `source` alone, or if that is null, everything.
+  void fail_posted(const Session* source, std::error_code reason) noexcept;
+
+  // Null if nothing is posted, or a probe or claim comes first.
+  [[nodiscard]] Operation* oldest_receive() const noexcept { return if_receive(posted_.oldest()); }
+  void take(Operation& receive) noexcept { posted_.erase(receive); }
+
+  // Takes the receive that a new message belongs to. Null if there is none, or a probe or claim
+  // comes first: the message must then be offered.
+  [[nodiscard]] Operation* take_receive(const Session& source, Tag tag) noexcept {
+    Operation* const receive = if_receive(posted_.find(&source, tag));
+    if (receive != nullptr) take(*receive);
+    return receive;
+  }
+  void offer(Arrival& arrival) noexcept;
+  // Takes an arrival out of matching, or out of its claim.
+  void forget(Arrival& arrival) noexcept;
+
+  // A probe, or with `into` a claim, that does not wait.
+  [[nodiscard]] std::optional<Completion> peek(const Pattern& pattern, Message* into) noexcept;
+  // Null if it was dropped.
+  [[nodiscard]] Arrival* find_claimed(std::uint64_t ticket) const noexcept;
+
+  [[nodiscard]] ArrivalPool& arrivals() noexcept { return arrivals_; }
+
+ private:
+  static Operation* if_receive(Posted* posted) noexcept {
+    auto* const operation = static_cast<Operation*>(posted);
+    return posted != nullptr && operation->purpose == Operation::Purpose::receive ? operation
+                                                                                  : nullptr;
+  }
+  bool satisfy(Operation& operation, Arrival& arrival) noexcept;
+  Completion inspect(Arrival& arrival, Message* into) noexcept;
+
+  PostedQueue posted_;
+  UnexpectedQueue unexpected_;
+  Operations& operations_;
+  ArrivalPool arrivals_;
+  std::unordered_map<std::uint64_t, Arrival*> claimed_;
+  std::uint64_t last_ticket_ = 0;
+};
+
+}  // namespace headway::protocol

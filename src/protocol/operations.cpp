@@ -1,0 +1,79 @@
+#include "protocol/operations.hpp"
+
+namespace headway::protocol {
+
+Operations::Operations(detail::Home* home, engine::Loop loop, engine::Pump& pump,
+                       std::function<void(Operation&)> expire)
+    : home_(home),
+      context_(loop.context),
+      pump_(pump),
+      expire_(std::move(expire)),
+      timer_(loop, [this] { expire_due(); }) {}
+
+Operations::~Operations() {
+  while (spare_ != nullptr) delete std::exchange(spare_, next_spare(*spare_));
+}
+
+Operation& Operations::make(Operation::Purpose purpose) {
+  if (Operation* const spare = reuse(purpose)) {
+    spare->completion = {};
+    return *spare;
+  }
+  auto* const fresh = new Operation;
+  fresh->home = home_;
+  fresh->purpose = purpose;
+  return *fresh;
+}
+
+void Operations::recycle(Operation& operation) noexcept {
+  if (std::exchange(operation.flags, 0) != 0) {
+    operation.completion.error = {};
+    operation.extras.reset();
+  }
+  if (!try_keep(operation)) delete &operation;
+}
+
+void Operations::finish(Operation& operation, std::error_code error) noexcept {
+  if (error) {
+    operation.completion.error = error;
+    operation.flags |= Operation::failed;
+  }
+  finish(operation);
+}
+
+void Operations::finish_all(OperationQueue& queue, std::error_code error) noexcept {
+  while (Operation* const operation = queue.pop_front()) finish(*operation, error);
+}
+
+void Operations::finish_flagged(Operation& operation) noexcept {
+  if (Extras* const extras = operation.extras.get()) {
+    // The timer is left alone: it is cheaper to wake once for nothing than to reset it each time.
+    if (extras->deadline) deadlines_.erase(*std::exchange(extras->deadline, std::nullopt));
+    if (extras->callback) {
+      extras->callback->completion = operation.completion;
+      context_.defer(std::move(extras->callback));
+    }
+  }
+  if ((operation.flags & Operation::detached) != 0) return recycle(operation);
+  operation.done.store(true, std::memory_order_release);
+  if ((operation.flags & Operation::awaited) != 0) pump_.wake_ready_sleepers();
+}
+
+void Operations::set_deadline(Operation& operation, base::Time deadline) {
+  Extras& extras = operation.need_extras();
+  extras.deadline = deadlines_.emplace(deadline, &operation);
+  if (deadline >= timer_due_) return;
+  timer_due_ = deadline;
+  timer_.start(deadline);
+}
+
+void Operations::expire_due() noexcept {
+  const base::Time now = base::Clock::now();
+  while (!deadlines_.empty() && deadlines_.begin()->first <= now) {
+    expire_(*deadlines_.begin()->second);
+  }
+  timer_due_ = deadlines_.empty() ? base::never : deadlines_.begin()->first;
+  timer_.start(timer_due_);
+}
+
+}  // namespace headway::protocol

@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <system_error>
+
+#include "engine/engine.hpp"
+#include "engine/pump.hpp"
+#include "protocol/operation.hpp"
+
+namespace headway::protocol {
+
+// Makes one worker's operations, keeps their deadlines, and finishes them. With the context held.
+class Operations {
+ public:
+  // `expire` must finish the operation that it is given.
+  Operations(detail::Home* home, engine::Loop loop, engine::Pump& pump,
+             std::function<void(Operation&)> expire);
+  Operations(const Operations&) = delete;
+  Operations& operator=(const Operations&) = delete;
+  ~Operations();
+
+  // Null if there is no spare one. Its completion is a success, with stale details.
+  [[nodiscard]] Operation* reuse(Operation::Purpose purpose) noexcept {
+    Operation* const operation = spare_;
+    if (operation == nullptr) [[unlikely]] {
+      return nullptr;
+    }
+    spare_ = next_spare(*operation);
+    --spare_count_;
+    operation->done.store(false, std::memory_order_relaxed);
+    operation->purpose = purpose;
+    return operation;
+  }
+  // With an empty completion. Throws bad_alloc.
+  [[nodiscard]] Operation& make(Operation::Purpose purpose);
+
+  // For one that has finished, or never started.
+  void recycle(Operation& operation) noexcept;
+  // The usual case of that. False if it needs cleaning, or there are spares enough.
+  [[nodiscard]] bool try_keep(Operation& operation) noexcept {
+    if (operation.flags != 0 || spare_count_ == most_spares) [[unlikely]] {
+      return false;
+    }
+    operation.base::ListNode<>::previous = static_cast<Posted*>(spare_);
+    spare_ = &operation;
+    ++spare_count_;
+    return true;
+  }
+
+  // The operation must be in no queue, and may be gone on return.
+  void finish(Operation& operation) noexcept {
+    operation.stage = Operation::Stage::idle;
+    if (operation.flags != 0) [[unlikely]] {
+      return finish_flagged(operation);
+    }
+    operation.done.store(true, std::memory_order_release);
+  }
+  void finish(Operation& operation, std::error_code error) noexcept;
+  void finish_all(OperationQueue& queue, std::error_code error) noexcept;
+
+  // Throws bad_alloc.
+  void set_deadline(Operation& operation, base::Time deadline);
+
+ private:
+  static constexpr std::size_t most_spares = 16'384;
+
+  static Operation* next_spare(const Operation& operation) noexcept {
+    return static_cast<Operation*>(static_cast<Posted*>(operation.base::ListNode<>::previous));
+  }
+  void finish_flagged(Operation& operation) noexcept;
+  void expire_due() noexcept;
+
+  Operation* spare_ = nullptr;
+  std::size_t spare_count_ = 0;
+  detail::Home* home_;
+  engine::Context& context_;
+  engine::Pump& pump_;
+  std::function<void(Operation&)> expire_;
+  DeadlineOrder deadlines_;
+  base::Time timer_due_ = base::never;
+  engine::Timer timer_;
+};
+
+}  // namespace headway::protocol

@@ -1,0 +1,291 @@
+#include "protocol/outbound.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "base/failure.hpp"
+#include "protocol/session.hpp"
+
+namespace headway::protocol {
+namespace {
+
+using Stage = Operation::Stage;
+
+// How much one call sends before it lets the rest of the worker have a turn.
+constexpr std::size_t allowance_per_turn = 512 * base::kibibyte;
+constexpr std::uint32_t envelopes_between_asks = 256;
+
+// The front of a payload, as the pieces of one frame.
+struct Gathered {
+  std::array<base::Bytes, transport::most_pieces> pieces;
+  std::size_t count = 0;
+  std::size_t size = 0;
+
+  void add(base::Bytes piece) noexcept {
+    pieces[count++] = piece;
+    size += piece.size();
+  }
+  // Returns how many of the `wanted` bytes there was no place for.
+  std::size_t take(Payload& payload, std::size_t wanted) noexcept {
+    while (wanted > 0 && count < pieces.size()) {
+      add(payload.take(wanted));
+      wanted -= pieces[count - 1].size();
+    }
+    return wanted;
+  }
+  [[nodiscard]] bool send(transport::Link& link, wire::Kind kind,
+                          std::uint64_t word) const noexcept {
+    return link.send(kind, word, std::span(pieces).first(count), size);
+  }
+};
+
+}  // namespace
+
+void Outbound::open(transport::Link& link) noexcept {
+  link_ = &link;
+  advance();
+}
+
+void Outbound::end(std::error_code cause) noexcept {
+  link_ = nullptr;
+  refusal_ = cause;
+  controls_ = {};
+  next_control_ = 0;
+  fail_unmatched(cause);
+  while (Operation* const operation = streaming_.first()) retire(*operation, cause);
+}
+
+void Outbound::refuse_sends(std::error_code reason) noexcept {
+  if (!refusal_) refusal_ = reason;
+  update_clear();
+}
+
+void Outbound::fail_unmatched(std::error_code reason) noexcept {
+  while (Operation* const operation = announced_.first()) retire(*operation, reason);
+  operations_.finish_all(queued_, reason);
+  update_clear();
+}
+
+bool Outbound::try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) noexcept {
+  const std::size_t cost = wire::eager_cost(payload.size());
+  const std::array pieces{base::bytes_of(immediate), payload};
+  if (!clear_ || payload.size() > wire::largest_eager || cost > credit_ ||
+      !link_->send(wire::eager_immediate, tag, pieces, sizeof immediate + payload.size())) {
+    return false;
+  }
+  credit_ -= cost;
+  return true;
+}
+
+void Outbound::send(Operation& operation) noexcept {
+  if (refusal_) return operations_.finish(operation, refusal_);
+  const bool first = queued_.empty();
+  queued_.push_back(operation, Stage::queued);
+  clear_ = false;
+  if (!first || link_ == nullptr) return;
+  // Data stays for a poll: posting should be quick.
+  std::size_t allowance = allowance_per_turn;
+  if (!send_controls() || !send_queued(allowance)) link_->request_room();
+}
+
+void Outbound::cancel(Operation& operation, std::error_code reason) noexcept {
+  if (operation.stage != Stage::queued) control(wire::withdraw, operation.transfer);
+  retire(operation, reason);
+  // What it held up may be able to go now, and a close to finish.
+  if (link_ != nullptr && (!queued_.empty() || refusal_)) link_->request_room();
+  update_clear();
+}
+
+// Takes a send out of whatever holds it, and finishes it.
+void Outbound::retire(Operation& operation, std::error_code result) noexcept {
+  OperationQueue::erase(operation);
+  if (operation.stage == Stage::announced) --announced_count_;
+  if (operation.stage != Stage::queued) transfers_.erase(operation.transfer);
+  operations_.finish(operation, result);
+}
+
+void Outbound::control(wire::Kind kind, std::uint64_t word, std::uint64_t amount) noexcept {
+  const Control frame{kind, word, amount};
+  if (link_ == nullptr || (!has_control() && send_control(frame))) return;
+  try {
+    controls_.push_back(frame);
+    link_->request_room();
+  } catch (const std::bad_alloc&) {
+    session_.end_soon(base::current_failure());
+  }
+}
+
+bool Outbound::send_control(const Control& frame) noexcept {
+  const base::Bytes body =
+      frame.kind == wire::accept ? base::bytes_of(frame.amount) : base::Bytes{};
+  if (!link_->send(frame.kind, frame.word, body)) return false;
+  if (frame.kind == wire::accept || frame.kind == wire::ask || frame.kind == wire::goodbye) {
+    link_->expect_answer();
+  }
+  return true;
+}
+
+void Outbound::advance() noexcept {
+  if (link_ == nullptr) return;
+  std::size_t allowance = allowance_per_turn;
+  if (!send_controls() || !send_queued(allowance) || !send_data(allowance)) link_->request_room();
+  update_clear();
+}
+
+// This and the next two return false if they leave something that only needs room.
+bool Outbound::send_controls() noexcept {
+  for (; has_control(); ++next_control_) {
+    if (!send_control(controls_[next_control_])) return false;
+  }
+  controls_.clear();
+  next_control_ = 0;
+  return true;
+}
+
+bool Outbound::send_queued(std::size_t& allowance) noexcept {
+  while (Operation* const operation = queued_.first()) {
+    if (allowance == 0) return false;
+    const std::size_t size = operation->completion.size;
+    allowance -= std::min(allowance, wire::eager_cost(size <= wire::largest_eager ? size : 0));
+    try {
+      const Step step = send_message(*operation);
+      if (step != Step::sent) return step == Step::waits_for_peer;
+    } catch (const std::bad_alloc&) {
+      retire(*operation, base::current_code());
+    }
+  }
+  update_clear();
+  return true;
+}
+
+Outbound::Step Outbound::send_message(Operation& operation) {
+  const std::size_t size = operation.completion.size;
+  const bool small = size <= wire::largest_eager && operation.purpose == Operation::Purpose::send;
+  if (small && wire::eager_cost(size) <= credit_) {
+    return send_eager(operation) ? Step::sent : Step::no_room;
+  }
+  // Credit may only be on its way. An envelope would then make this send wait for a match, so ask.
+  if (small && envelopes_before_asking_ == 0) {
+    if (!std::exchange(asked_, true)) control(wire::ask, 0);
+    return Step::waits_for_peer;
+  }
+  if (announced_count_ == wire::most_envelopes) return Step::waits_for_peer;
+  // A withdrawal that still waits has freed a place here, but not yet at the peer.
+  if (has_control() || !send_envelope(operation)) return Step::no_room;
+  if (small) --envelopes_before_asking_;
+  return Step::sent;
+}
+
+bool Outbound::send_eager(Operation& operation) {
+  Completion& message = operation.completion;
+  Gathered frame;
+  if (message.immediate) frame.add(base::bytes_of(*message.immediate));
+  Payload payload = operation.payload;
+  std::vector<std::byte> joined;
+  if (std::size_t left = frame.take(payload, message.size); left > 0) {
+    // More pieces than a frame takes: join the last that fitted with the rest.
+    const base::Bytes last = frame.pieces[--frame.count];
+    frame.size -= last.size();
+    joined.assign(last.begin(), last.end());
+    while (left > 0) {
+      const base::Bytes piece = payload.take(left);
+      joined.insert(joined.end(), piece.begin(), piece.end());
+      left -= piece.size();
+    }
+    frame.add(joined);
+  }
+  if (!frame.send(*link_, message.immediate ? wire::eager_immediate : wire::eager, message.tag)) {
+    return false;
+  }
+  credit_ -= wire::eager_cost(message.size);
+  message.immediate.reset();
+  retire(operation, {});
+  return true;
+}
+
+bool Outbound::send_envelope(Operation& operation) {
+  Completion& message = operation.completion;
+  const wire::Envelope envelope{.transfer = last_transfer_ + 1,
+                                .size = message.size,
+                                .immediate = message.immediate.value_or(0),
+                                .flags = message.immediate ? wire::Envelope::has_immediate : 0};
+  const auto entry = transfers_.emplace(envelope.transfer, &operation).first;
+  if (!link_->send(wire::envelope, message.tag, base::bytes_of(envelope))) {
+    transfers_.erase(entry);
+    return false;
+  }
+  link_->expect_answer();
+  message.immediate.reset();
+  operation.transfer = ++last_transfer_;
+  OperationQueue::erase(operation);
+  announced_.push_back(operation, Stage::announced);
+  ++announced_count_;
+  return true;
+}
+
+bool Outbound::send_data(std::size_t& allowance) noexcept {
+  while (Operation* const operation = streaming_.first()) {
+    if (allowance == 0) return false;
+    Gathered frame;
+    Payload rest = operation->payload;
+    frame.take(rest, std::min(operation->bytes_left, link_->largest_bulk()));
+    if (!frame.send(*link_, wire::data, operation->transfer)) return false;
+    allowance -= std::min(allowance, frame.size);
+    operation->payload = rest;
+    operation->bytes_left -= frame.size;
+    if (operation->bytes_left == 0) retire(*operation, {});
+  }
+  return true;
+}
+
+bool Outbound::on_accept(std::uint64_t transfer, std::uint64_t wanted) noexcept {
+  const auto found = transfers_.find(transfer);
+  if (found == transfers_.end()) return transfer <= last_transfer_;  // It crossed a withdrawal.
+  Operation& operation = *found->second;
+  if (operation.stage != Stage::announced || wanted > operation.completion.size) return false;
+  if (wanted == 0) {
+    retire(operation, {});
+  } else {
+    OperationQueue::erase(operation);
+    --announced_count_;
+    operation.bytes_left = wanted;
+    streaming_.push_back(operation, Stage::streaming);
+  }
+  link_->request_room();
+  return true;
+}
+
+void Outbound::on_decline(std::uint64_t transfer) noexcept {
+  const auto found = transfers_.find(transfer);
+  if (found == transfers_.end()) return;
+  retire(*found->second, Errc::cancelled_by_peer);
+  link_->request_room();
+}
+
+bool Outbound::on_credit(std::uint64_t bytes, bool is_answer) noexcept {
+  if (credit_ + bytes < credit_) return false;
+  credit_ += bytes;
+  granted_ += bytes;
+  envelopes_before_asking_ = 0;
+  if (is_answer) asked_ = false;
+  const Operation* const next = queued_.first();
+  if (next == nullptr) return true;
+  if (is_answer && credit_ < wire::eager_cost(next->completion.size)) {
+    envelopes_before_asking_ = envelopes_between_asks;
+  }
+  link_->request_room();
+  return true;
+}
+
+void Outbound::on_recall() noexcept {
+  granted_ -= credit_;
+  control(wire::surrender, std::exchange(credit_, 0));
+}
+
+void Outbound::describe(PeerStatistics& statistics) const noexcept {
+  statistics.queued_sends = queued_.count();
+  statistics.unmatched_sends = announced_count_;
+  statistics.at_envelope_limit = announced_count_ == wire::most_envelopes && !queued_.empty();
+}
+
+}  // namespace headway::protocol

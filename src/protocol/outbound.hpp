@@ -1,0 +1,106 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <system_error>
+#include <unordered_map>
+#include <vector>
+
+#include "protocol/operations.hpp"
+#include "protocol/wire.hpp"
+#include "transport/link.hpp"
+
+namespace headway::protocol {
+
+class Session;
+
+// The sending half of a session. Control frames go first, then messages in the order sent, then the
+// data of accepted transfers, so that a small message never waits for a large one's data.
+class Outbound {
+ public:
+  Outbound(Session& session, Operations& operations) noexcept
+      : session_(session), operations_(operations) {}
+
+  void open(transport::Link& link) noexcept;
+  // Fails every send, and later ones too.
+  void end(std::error_code cause) noexcept;
+
+  // Sends a plain message on the spot, if nothing stands in the way.
+  [[nodiscard]] bool try_send(base::Bytes payload, Tag tag) noexcept {
+    const std::size_t cost = wire::eager_cost(payload.size());
+    if (!clear_ || payload.size() > wire::largest_eager || cost > credit_ ||
+        !link_->send(wire::eager, tag, payload)) [[unlikely]] {
+      return false;
+    }
+    credit_ -= cost;
+    return true;
+  }
+  [[nodiscard]] bool try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) noexcept;
+
+  // The operation's completion describes the message.
+  void send(Operation& operation) noexcept;
+  void cancel(Operation& operation, std::error_code reason) noexcept;
+  // Later sends fail with `reason`, unless they had one already.
+  void refuse_sends(std::error_code reason) noexcept;
+  // Fails the sends that have not been accepted.
+  void fail_unmatched(std::error_code reason) noexcept;
+
+  // Never waits for budget, and stays in order with other control frames.
+  void control(wire::Kind kind, std::uint64_t word, std::uint64_t amount = 0) noexcept;
+
+  // Sends a bounded amount of what waits, and arranges to be called again for the rest.
+  void advance() noexcept;
+
+  // These return false if the peer broke the protocol.
+  [[nodiscard]] bool on_accept(std::uint64_t transfer, std::uint64_t wanted) noexcept;
+  [[nodiscard]] bool on_credit(std::uint64_t bytes, bool is_answer) noexcept;
+  void on_decline(std::uint64_t transfer) noexcept;
+  void on_recall() noexcept;
+
+  [[nodiscard]] bool has_sends() const noexcept { return !queued_.empty() || !transfers_.empty(); }
+  [[nodiscard]] bool has_control() const noexcept { return next_control_ < controls_.size(); }
+  [[nodiscard]] bool has_sent() const noexcept { return last_transfer_ > 0 || credit_ != granted_; }
+  void describe(PeerStatistics& statistics) const noexcept;
+
+ private:
+  struct Control {
+    wire::Kind kind;
+    std::uint64_t word;
+    std::uint64_t amount;
+  };
+  enum class Step : std::uint8_t { sent, no_room, waits_for_peer };
+
+  bool send_control(const Control& frame) noexcept;
+  bool send_controls() noexcept;
+  bool send_queued(std::size_t& allowance) noexcept;
+  bool send_data(std::size_t& allowance) noexcept;
+  Step send_message(Operation& operation);
+  bool send_eager(Operation& operation);
+  bool send_envelope(Operation& operation);
+  void retire(Operation& operation, std::error_code result) noexcept;
+  void update_clear() noexcept { clear_ = link_ != nullptr && !refusal_ && queued_.empty(); }
+
+  transport::Link* link_ = nullptr;
+  std::size_t credit_ = 0;
+  bool clear_ = false;  // A new message may go straight to the link.
+  bool asked_ = false;
+  // After an answer that was not enough, messages go as envelopes for a while.
+  std::uint32_t envelopes_before_asking_ = 0;
+  std::size_t granted_ = 0;  // All the credit ever kept, to tell whether any was spent.
+  std::error_code refusal_;
+
+  OperationQueue queued_;
+  OperationQueue announced_;
+  OperationQueue streaming_;
+  std::size_t announced_count_ = 0;
+  std::unordered_map<std::uint64_t, Operation*> transfers_;  // The announced and the streaming.
+  std::uint64_t last_transfer_ = 0;
+
+  std::vector<Control> controls_;
+  std::size_t next_control_ = 0;
+
+  Session& session_;
+  Operations& operations_;
+};
+
+}  // namespace headway::protocol

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <headway/options.hpp>
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <new>
+
+#include "base/intrusive_list.hpp"
+
+namespace headway::protocol {
+
+class Session;
+
+// Which parts of a message a receive looks at. Patterns of one shape can share a hash index.
+struct Shape {
+  Tag mask = exact_tag;
+  bool directed = false;
+
+  [[nodiscard]] std::uint64_t hash(const Session* source, Tag tag) const noexcept {
+    const std::uint64_t salt = (directed ? std::bit_cast<std::uintptr_t>(source) : 0) + mask;
+    // Tags often count up in their low bits. Adding those unmixed keeps neighbours in neighbouring
+    // buckets, where the cache has them already.
+    const Tag key = tag & mask;
+    std::uint64_t mixed = ((key >> 6U) ^ (salt * 0xff51'afd7'ed55'8ccdU)) * 0x9e37'79b9'7f4a'7c15U;
+    mixed = (mixed ^ (mixed >> 32U)) * 0xd6e8'feb8'6659'fd93U;
+    return (mixed ^ (mixed >> 32U)) + (key & 63U);
+  }
+
+  friend bool operator==(const Shape&, const Shape&) = default;
+};
+
+// What a receive asks for.
+struct Pattern {
+  Session* source = nullptr;  // Null for any.
+  Tag tag = 0;
+  Tag mask = exact_tag;
+
+  [[nodiscard]] bool matches(const Session* from, Tag sent) const noexcept {
+    return ((sent ^ tag) & mask) == 0 && (source == nullptr || source == from);
+  }
+  [[nodiscard]] Shape shape() const noexcept { return {mask, source != nullptr}; }
+  [[nodiscard]] std::uint64_t hash() const noexcept { return shape().hash(source, tag); }
+};
+
+// Hash chains that keep their members in the order added.
+template <class Item, class Role>
+class Buckets {
+ public:
+  using Chain = base::IntrusiveList<Item, Role>;
+
+  // Drops the chains without touching their members. False, and no change, if memory has run out.
+  [[nodiscard]] bool reset(std::size_t members) noexcept {
+    const std::size_t size = std::bit_ceil(members);
+    std::unique_ptr<Chain[]> chains(new (std::nothrow) Chain[size]);
+    if (!chains) return false;
+    chains_ = std::move(chains);
+    size_ = size;
+    return true;
+  }
+
+  [[nodiscard]] std::size_t size() const noexcept { return size_; }
+  [[nodiscard]] Chain& operator[](std::uint64_t hash) const noexcept {
+    return chains_[hash & (size_ - 1)];
+  }
+
+ private:
+  std::unique_ptr<Chain[]> chains_;
+  std::size_t size_ = 0;
+};
+
+// Up to this many members, walking a queue beats indexing it.
+inline constexpr std::size_t short_queue = 8;
+
+}  // namespace headway::protocol

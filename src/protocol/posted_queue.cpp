@@ -1,0 +1,72 @@
+#include "protocol/posted_queue.hpp"
+
+#include <algorithm>
+
+namespace headway::protocol {
+
+Posted* PostedQueue::search(const Session* source, Tag tag) noexcept {
+  if (!index_the_rest()) return walk(source, tag);
+  Posted* oldest = nullptr;
+  for (const Group& group : groups_) {
+    const Chain& chain = buckets_[group.shape.hash(source, tag)];
+    Posted* found = chain.first();
+    while (found != nullptr && !found->pattern.matches(source, tag)) found = chain.after(*found);
+    if (found != nullptr && (oldest == nullptr || found->order < oldest->order)) oldest = found;
+  }
+  return oldest;
+}
+
+Posted* PostedQueue::walk(const Session* source, Tag tag) const noexcept {
+  Posted* found = queue_.first();
+  while (found != nullptr && !found->pattern.matches(source, tag)) found = queue_.after(*found);
+  return found;
+}
+
+// Returns false if the queue is better walked: it is short, or memory has run out.
+bool PostedQueue::index_the_rest() noexcept {
+  Posted* next = nullptr;
+  std::size_t members = indexed_;
+  for (Posted* posted = queue_.last(); posted != nullptr && !Chain::contains(*posted);
+       posted = queue_.before(*posted)) {
+    next = posted;
+    ++members;
+  }
+  if (next == nullptr) return true;
+  if (members <= short_queue) return false;
+
+  if (members > buckets_.size()) {
+    if (!buckets_.reset(members)) return false;
+    for (Posted* posted = queue_.first(); posted != next; posted = queue_.after(*posted)) {
+      buckets_[posted->pattern.hash()].push_back(*posted);
+    }
+  }
+  for (; next != nullptr; next = queue_.after(*next)) {
+    Group* group = group_of(next->pattern.shape());
+    try {
+      if (group == nullptr) group = &groups_.emplace_back(Group{next->pattern.shape(), 0});
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+    ++group->members;
+    ++indexed_;
+    next->order = ++last_order_;
+    buckets_[next->pattern.hash()].push_back(*next);
+  }
+  return true;
+}
+
+void PostedQueue::unindex(Posted& posted) noexcept {
+  Chain::erase(posted);
+  --indexed_;
+  Group& group = *group_of(posted.pattern.shape());
+  if (--group.members > 0) return;
+  group = groups_.back();
+  groups_.pop_back();
+}
+
+PostedQueue::Group* PostedQueue::group_of(Shape shape) noexcept {
+  const auto found = std::ranges::find(groups_, shape, &Group::shape);
+  return found == groups_.end() ? nullptr : &*found;
+}
+
+}  // namespace headway::protocol

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "base/intrusive_list.hpp"
+#include "protocol/pattern.hpp"
+
+namespace headway::protocol {
+
+struct InChain;
+
+// A receive, as matching sees it.
+struct Posted : base::ListNode<>, base::ListNode<InChain> {
+  Pattern pattern;
+  std::uint64_t order = 0;  // Set once it is indexed.
+};
+
+// The receives that await a message, oldest first. Most messages match the oldest, so receives are
+// indexed only once one does not. The indexed ones are always the front of the queue.
+class PostedQueue {
+ public:
+  [[nodiscard]] bool empty() const noexcept { return queue_.empty(); }
+
+  [[nodiscard]] Posted* oldest() const noexcept { return queue_.first(); }
+
+  void push(Posted& posted) noexcept { queue_.push_back(posted); }
+
+  void erase(Posted& posted) noexcept {
+    queue_.erase(posted);
+    if (Chain::contains(posted)) [[unlikely]] {
+      unindex(posted);
+    }
+  }
+
+  // The oldest that matches, or null.
+  [[nodiscard]] Posted* find(const Session* source, Tag tag) noexcept {
+    Posted* const first = oldest();
+    return first == nullptr || first->pattern.matches(source, tag) ? first : search(source, tag);
+  }
+
+  // `visit` may erase the one that it is given.
+  template <class Visit>
+  void for_each(Visit visit) const {
+    queue_.for_each(visit);
+  }
+
+ private:
+  using Chain = Buckets<Posted, InChain>::Chain;
+
+  struct Group {
+    Shape shape;
+    std::size_t members;
+  };
+
+  Posted* search(const Session* source, Tag tag) noexcept;
+  Posted* walk(const Session* source, Tag tag) const noexcept;
+  bool index_the_rest() noexcept;
+  void unindex(Posted& posted) noexcept;
+  Group* group_of(Shape shape) noexcept;
+
+  base::IntrusiveList<Posted> queue_;
+  std::vector<Group> groups_;
+  Buckets<Posted, InChain> buckets_;
+  std::size_t indexed_ = 0;
+  std::uint64_t last_order_ = 0;
+};
+
+}  // namespace headway::protocol

@@ -1,0 +1,201 @@
+#include "protocol/session.hpp"
+
+#include "base/failure.hpp"
+
+namespace headway::protocol {
+
+Session::Session(Peer peer, const Shared& shared, Observer& observer)
+    : outbound_(*this, shared.operations),
+      inbound_(*this, peer, shared, outbound_),
+      matcher_(shared.matcher),
+      operations_(shared.operations),
+      observer_(observer),
+      end_timer_(shared.loop, [this] { end(*cause_at_end_time_); }) {}
+
+void Session::attach(std::unique_ptr<transport::Link> link) {
+  link->start(*this);
+  links_[opened_ ? 1 : 0] = std::move(link);
+  if (std::exchange(opened_, true)) return;
+  outbound_.open(*links_[0]);
+  if (closing_) {
+    outbound_.control(wire::closing, 0);
+  } else {
+    inbound_.budget().open();
+  }
+  operations_.finish_all(awaiting_opening_, {});
+  continue_closing();
+}
+
+bool Session::on_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept {
+  if (kind == wire::eager && inbound_.try_eager(word, body)) [[likely]] {
+    return !matcher_.nothing_posted();
+  }
+  return on_any_frame(kind, word, body);
+}
+
+// Kept out of line, so that the usual case above needs no stack frame for it.
+[[gnu::noinline]] bool Session::on_any_frame(transport::Kind kind, std::uint64_t word,
+                                             base::Bytes body) noexcept {
+  try {
+    if (!dispatch(kind, word, body)) {
+      end(base::failure(Errc::protocol_violation,
+                        "a corrupt frame: kind {} with {} bytes is unknown or out of place", kind,
+                        body.size()));
+    }
+  } catch (const std::bad_alloc&) {
+    end(base::current_failure());
+  }
+  return !cause_;
+}
+
+// Returns false if the frame breaks the protocol.
+bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes body) {
+  constexpr std::size_t word_size = sizeof(std::uint64_t);
+  switch (kind) {
+    case wire::eager: return inbound_.on_eager({word, body.size()}, body);
+    case wire::eager_immediate:
+      return body.size() >= word_size && inbound_.on_eager({word, body.size() - word_size,
+                                                            base::load<std::uint64_t>(body.data())},
+                                                           body.subspan(word_size));
+    case wire::envelope:
+      return body.size() == sizeof(wire::Envelope) &&
+             inbound_.on_envelope(word, base::load<wire::Envelope>(body.data()));
+    case wire::data: return inbound_.on_data(word, body);
+    case wire::accept:
+      return body.size() == word_size &&
+             outbound_.on_accept(word, base::load<std::uint64_t>(body.data()));
+    default: break;
+  }
+  if (!body.empty()) return false;
+  switch (kind) {
+    case wire::withdraw: inbound_.on_withdraw(word); return true;
+    case wire::decline: outbound_.on_decline(word); return true;
+    case wire::credit:
+    case wire::answer: return outbound_.on_credit(word, kind == wire::answer);
+    case wire::ask: inbound_.budget().on_ask(); return true;
+    case wire::recall: outbound_.on_recall(); return true;
+    case wire::surrender: return inbound_.budget().on_surrender(word);
+    case wire::closing:
+      heard_closing_ = true;
+      outbound_.refuse_sends(Errc::peer_closed);
+      outbound_.fail_unmatched(Errc::peer_closed);
+      break;
+    case wire::goodbye:
+      if (!heard_closing_) return false;
+      heard_goodbye_ = true;
+      break;
+    case wire::farewell:
+      if (!said_goodbye_) return false;
+      heard_farewell_ = true;
+      break;
+    default: return false;
+  }
+  continue_closing();
+  return true;
+}
+
+base::MutableBytes Session::landing(std::uint64_t word) noexcept { return inbound_.landing(word); }
+
+void Session::on_room() noexcept {
+  outbound_.advance();
+  continue_closing();
+}
+
+void Session::close(base::Time deadline) noexcept {
+  const bool first = !std::exchange(closing_, true);
+  inbound_.stop_matching();
+  if (cause_) return;
+  outbound_.refuse_sends(Errc::closed);
+  if (!opened_ && !outbound_.has_sends()) return end_closed();
+  if (first) outbound_.control(wire::closing, 0);
+  end_at(deadline, base::safe_failure(Errc::timed_out,
+                                      "the close passed its deadline before every send was "
+                                      "matched and the peer had confirmed their arrival"));
+  continue_closing();
+}
+
+void Session::abort() noexcept {
+  closing_ = true;
+  end(base::safe_failure(Errc::cancelled, "the connection was aborted on this side"));
+  inbound_.stop_matching();
+}
+
+void Session::continue_closing() noexcept {
+  if ((!closing_ && !heard_goodbye_) || !opened_ || cause_ || outbound_.has_sends()) return;
+  if (closing_ && !std::exchange(said_goodbye_, true)) outbound_.control(wire::goodbye, 0);
+  if (heard_goodbye_ && !std::exchange(said_farewell_, true)) outbound_.control(wire::farewell, 0);
+  if (!heard_farewell_) return;
+  if (!outbound_.has_control() && links_[0]->flush()) return end_closed();
+  links_[0]->request_room();
+}
+
+void Session::end_closed() noexcept {
+  delivered_all_ = true;
+  end(base::safe_failure(Errc::closed, "the connection was closed on this side"));
+}
+
+void Session::on_end(const Error& cause) noexcept {
+  if (!heard_closing_ && !heard_farewell_) return end(cause);
+  // A peer that closes stays for our farewell, which follows all that we sent.
+  delivered_all_ = said_farewell_ || heard_farewell_;
+  if (closing_ && delivered_all_) return end_closed();
+  end(base::safe_failure(Errc::peer_closed, "the peer closed the connection"));
+}
+
+void Session::end_soon(const Error& cause) noexcept { end_at(base::Time{}, cause); }
+
+void Session::end_at(base::Time time, const Error& cause) noexcept {
+  if (time >= end_time_) return;
+  end_time_ = time;
+  cause_at_end_time_ = cause;
+  end_timer_.start(time);
+}
+
+void Session::end(const Error& cause) noexcept {
+  if (cause_) return;
+  cause_ = cause;
+  end_timer_.cancel();
+  for (const auto& link : links_) {
+    if (link) link->shut();
+  }
+  // When a close runs out of time, that is the close's result; its operations were closed.
+  const std::error_code code =
+      closing_ && cause.code() == make_error_code(Errc::timed_out) ? Errc::closed : cause.code();
+  outbound_.end(code);
+  inbound_.end(code);
+  operations_.finish_all(awaiting_opening_, code);
+  operations_.finish_all(awaiting_ending_, close_result());
+  observer_.on_session_end();
+}
+
+std::error_code Session::close_result() const noexcept {
+  return delivered_all_ || !cause_ ? std::error_code{} : cause_->code();
+}
+
+void Session::watch_opening(Operation& operation) noexcept {
+  if (opened_) return operations_.finish(operation);
+  if (cause_) return operations_.finish(operation, cause_->code());
+  awaiting_opening_.push_back(operation, Operation::Stage::watching);
+}
+
+void Session::watch_ending(Operation& operation) noexcept {
+  if (cause_) return operations_.finish(operation, close_result());
+  awaiting_ending_.push_back(operation, Operation::Stage::watching);
+}
+
+void cancel(Operation& operation, std::error_code reason, const Shared& shared) noexcept {
+  using enum Operation::Stage;
+  switch (operation.stage) {
+    case queued:
+    case announced:
+    case streaming: return operation.pattern.source->outbound().cancel(operation, reason);
+    case posted: return shared.matcher.cancel(operation, reason);
+    case landing: return operation.pattern.source->inbound().cancel(operation, reason);
+    case watching:
+      OperationQueue::erase(operation);
+      return shared.operations.finish(operation, reason);
+    case idle: return;
+  }
+}
+
+}  // namespace headway::protocol

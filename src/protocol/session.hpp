@@ -1,0 +1,97 @@
+#pragma once
+
+#include <headway/error.hpp>
+#include <headway/peer.hpp>
+
+#include <array>
+#include <memory>
+#include <optional>
+
+#include "protocol/inbound.hpp"
+#include "protocol/outbound.hpp"
+#include "transport/link.hpp"
+
+namespace headway::protocol {
+
+// The protocol with one peer, from before it has a link until after: it routes frames to its two
+// halves, and closes in order. With the context held.
+class Session final : private transport::FrameSink {
+ public:
+  class Observer {
+   public:
+    // Called once, perhaps from a poll, so it may not destroy the session or its links.
+    virtual void on_session_end() noexcept = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+
+  Session(Peer peer, const Shared& shared, Observer& observer);
+
+  // Throws Error. A session with its own worker gets both ends of the link: the first sends.
+  void attach(std::unique_ptr<transport::Link> link);
+  // Once it has ended, and outside any poll.
+  void drop_links() noexcept { links_ = {}; }
+
+  // Begins an orderly close, or brings its deadline forward.
+  void close(base::Time deadline) noexcept;
+  void abort() noexcept;
+  void end(const Error& cause) noexcept;
+  // For callers that are in the middle of changing it.
+  void end_soon(const Error& cause) noexcept;
+
+  // Finishes `operation` when there is a link, or when there never will be.
+  void watch_opening(Operation& operation) noexcept;
+  // Finishes `operation` when the session has ended, with `close_result`.
+  void watch_ending(Operation& operation) noexcept;
+
+  [[nodiscard]] Peer peer() const noexcept { return inbound_.peer(); }
+  [[nodiscard]] Outbound& outbound() noexcept { return outbound_; }
+  [[nodiscard]] Inbound& inbound() noexcept { return inbound_; }
+  [[nodiscard]] bool opened() const noexcept { return opened_; }
+  [[nodiscard]] bool closed_here() const noexcept { return closing_; }
+  // Why it ended, if it has.
+  [[nodiscard]] const std::optional<Error>& cause() const noexcept { return cause_; }
+  // Once it has ended: empty if every completed send is known to have arrived.
+  [[nodiscard]] std::error_code close_result() const noexcept;
+
+ private:
+  bool on_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept override;
+  base::MutableBytes landing(std::uint64_t word) noexcept override;
+  void on_room() noexcept override;
+  void on_end(const Error& cause) noexcept override;
+
+  bool on_any_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept;
+  bool dispatch(transport::Kind kind, std::uint64_t word, base::Bytes body);
+  void continue_closing() noexcept;
+  void end_closed() noexcept;
+  void end_at(base::Time time, const Error& cause) noexcept;
+
+  Outbound outbound_;
+  Inbound inbound_;
+  Matcher& matcher_;
+  Operations& operations_;
+  Observer& observer_;
+  std::array<std::unique_ptr<transport::Link>, 2> links_;
+
+  bool opened_ = false;
+  bool closing_ = false;
+  bool heard_closing_ = false;
+  bool said_goodbye_ = false;
+  bool heard_goodbye_ = false;
+  bool said_farewell_ = false;
+  bool heard_farewell_ = false;
+  bool delivered_all_ = false;
+  std::optional<Error> cause_;
+  OperationQueue awaiting_opening_;
+  OperationQueue awaiting_ending_;
+
+  base::Time end_time_ = base::never;
+  std::optional<Error> cause_at_end_time_;
+  engine::Timer end_timer_;
+};
+
+// Finishes an unfinished operation with `reason`, wherever it stands.
+void cancel(Operation& operation, std::error_code reason, const Shared& shared) noexcept;
+
+}  // namespace headway::protocol

@@ -1,0 +1,49 @@
+// The frames of wire version 1. docs/wire-format.md specifies them.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "base/bytes.hpp"
+#include "transport/link.hpp"
+
+namespace headway::protocol::wire {
+
+// Beside each kind: its word, then its body.
+enum Kind : transport::Kind {
+  eager = 1,        // Tag; the payload.
+  eager_immediate,  // Tag; the immediate data, then the payload.
+  envelope,         // Tag; an Envelope.
+  accept,           // Transfer; how many of its bytes to send.
+  withdraw,         // Transfer, which its sender has cancelled.
+  decline,          // Transfer, which its receiver has cancelled.
+  credit,           // Bytes of eager budget.
+  ask,              // Nothing. The sender is out of budget, and waits for `answer`.
+  answer,           // Bytes of eager budget, perhaps none.
+  recall,           // Nothing. Asks for `surrender`.
+  surrender,        // Bytes of eager budget that go back unused.
+  closing,          // Nothing. No more of your messages will be matched.
+  goodbye,          // Nothing. No more of my messages follow.
+  farewell,         // Nothing. I have all that came before your goodbye, and have finished too.
+  data = transport::bulk_kind,  // Transfer; its next bytes.
+};
+
+struct Envelope {
+  static constexpr std::uint64_t has_immediate = 1;
+
+  std::uint64_t transfer;  // Counts up from 1.
+  std::uint64_t size;
+  std::uint64_t immediate;
+  std::uint64_t flags;
+};
+
+inline constexpr std::size_t largest_eager = 64 * base::kibibyte;
+static_assert(largest_eager + sizeof(std::uint64_t) <= transport::largest_body);
+
+// What an eager message takes from the budget: its payload, and the receiver's record of it.
+constexpr std::size_t eager_cost(std::size_t size) noexcept { return size + 256; }
+
+// How many of one sender's envelopes may await a match.
+inline constexpr std::size_t most_envelopes = 65'536;
+
+}  // namespace headway::protocol::wire
