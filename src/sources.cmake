@@ -1,5 +1,60 @@
 # The library's sources, from the lowest layer up.
 set(headway_sources
   base/error.cpp
+  base/failure.cpp
   base/log.cpp
+  os/linux/crypto.cpp
+  os/linux/errors.cpp
+  os/linux/fence.cpp
+  os/linux/handle.cpp
+  os/linux/network.cpp
+  os/linux/poller.cpp
+  os/linux/process.cpp
+  os/linux/shared_memory.cpp
+  os/linux/socket.cpp
+  os/linux/tcp_owner.cpp
+  os/linux/thread.cpp
+  engine/context.cpp
+  engine/engine.cpp
+  engine/handover.cpp
+  engine/pump.cpp
+  engine/timer_heap.cpp
+  transport/shm/shm_link.cpp
+  transport/shm/shm_transport.cpp
+  transport/tcp/tcp_link.cpp
+  transport/tcp/tcp_transport.cpp
+  protocol/budget.cpp
+  protocol/inbound.cpp
+  protocol/matcher.cpp
+  protocol/operations.cpp
+  protocol/outbound.cpp
+  protocol/posted_queue.cpp
+  protocol/session.cpp
+  protocol/unexpected_queue.cpp
+  worker/api/peer.cpp
+  worker/api/receive.cpp
+  worker/api/request.cpp
+  worker/api/send.cpp
+  worker/api/spinner.cpp
+  worker/api/start.cpp
+  worker/api/wait.cpp
+  worker/api/worker.cpp
+  worker/connection.cpp
+  worker/connections.cpp
+  worker/core.cpp
+  worker/handshake/acceptor.cpp
+  worker/handshake/admission.cpp
+  worker/handshake/contact.cpp
+  worker/handshake/dialer.cpp
+  worker/handshake/host_port.cpp
+  worker/handshake/key_file.cpp
+  worker/handshake/listener.cpp
+  worker/handshake/record_channel.cpp
+  worker/handshake/records.cpp
+  worker/handshake/resolver.cpp
+  worker/home.cpp
+  worker/keep_alive.cpp
+  worker/settings.cpp
+  worker/settings_values.cpp
+  worker/transport_table.cpp
 )

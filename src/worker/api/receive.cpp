@@ -1,0 +1,197 @@
+// Receives, probes and claims, from one peer or from any.
+#include <headway/message.hpp>
+#include <headway/worker.hpp>
+
+#include "worker/api/start.hpp"
+
+namespace headway {
+namespace {
+
+using detail::Access;
+using protocol::Pattern;
+using worker::Operation;
+using worker::Purpose;
+using worker::Visit;
+
+Pattern pattern_for(const Visit& visit, Tag tag, Tag mask) noexcept {
+  if (visit.connection() == nullptr) return {nullptr, tag, mask};
+  visit.connection()->want();
+  return {&visit.connection()->session(), tag, mask};
+}
+
+const std::error_code& refusal_for(const worker::Core& core, const Pattern& pattern) noexcept {
+  return pattern.source != nullptr ? pattern.source->inbound().refusal() : core.refusal();
+}
+
+// `from` is a Peer, or the worker's home.
+template <class From, class Prepare>
+Operation* post(From from, Purpose purpose, Tag tag, const ReceiveOptions& options,
+                Prepare prepare) noexcept {
+  const Visit visit(from);
+  return visit.start(purpose, options.deadline, [&](Operation& operation) {
+    prepare(operation);
+    operation.pattern = pattern_for(visit, tag, options.mask);
+    visit.core()->matcher().post(operation, refusal_for(*visit.core(), operation.pattern));
+  });
+}
+
+template <class From>
+Operation* post_receive(From from, std::span<const ReceiveBuffer> pieces, Tag tag,
+                        const ReceiveOptions& options) noexcept {
+  return post(from, Purpose::receive, tag, options,
+              [&](Operation& operation) { worker::set_pieces(operation, pieces); });
+}
+
+template <class From>
+[[gnu::noinline]] Operation* receive_generally(From from, base::MutableBytes bytes, Tag tag,
+                                               Tag mask) noexcept {
+  const ReceiveBuffer whole(bytes);
+  return post_receive(from, {&whole, 1}, tag, {.mask = mask});
+}
+
+// The usual receive, with the context held. Null if it needs more than a spare operation.
+inline Operation* try_receive(worker::Core& core, base::MutableBytes bytes,
+                              const Pattern& pattern) noexcept {
+  Operation* const operation =
+      refusal_for(core, pattern) ? nullptr : core.operations().reuse(Purpose::receive);
+  if (operation == nullptr) [[unlikely]] {
+    return nullptr;
+  }
+  operation->payload = protocol::Payload(bytes);
+  operation->pattern = pattern;
+  if (core.matcher().nothing_unexpected()) [[likely]] {
+    core.matcher().post_unmatched(*operation);
+  } else {
+    core.matcher().post(*operation, {});
+  }
+  return operation;
+}
+
+template <class From>
+Operation* post_probe(From from, Message* into, Tag tag, const ReceiveOptions& options) noexcept {
+  if (into == nullptr) return post(from, Purpose::probe, tag, options, [](Operation&) {});
+  *into = {};
+  return post(from, Purpose::claim, tag, options,
+              [into](Operation& operation) { operation.need_extras().claim_into = into; });
+}
+
+template <class From>
+std::optional<Completion> peek(From from, Message* into, Tag tag, Tag mask) noexcept {
+  if (into != nullptr) *into = {};
+  const Visit visit(from);
+  if (!visit) return Completion{.error = visit.failure()};
+  worker::Core& core = *visit.core();
+  const Pattern pattern = pattern_for(visit, tag, mask);
+  core.pump().poll();
+  if (std::optional<Completion> found = core.matcher().peek(pattern, into)) return found;
+  const std::error_code refusal = refusal_for(core, pattern);
+  if (!refusal) return std::nullopt;
+  return Completion{.error = refusal,
+                    .tag = tag,
+                    .source = pattern.source != nullptr ? pattern.source->peer() : Peer{}};
+}
+
+}  // namespace
+
+detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
+                                 Tag mask) noexcept {
+  const PeerSlot* const slot = Access::slot(peer);
+  if (slot != nullptr && slot->home->context.try_enter_favoured()) [[likely]] {
+    Home& home = *slot->home;
+    Operation* operation = nullptr;
+    if (slot->generation == Access::generation(peer) && slot->connection->session().opened()) {
+      operation = try_receive(*home.core, bytes, {&slot->connection->session(), tag, mask});
+    }
+    home.context.leave_favoured();
+    if (operation != nullptr) [[likely]] {
+      return operation;
+    }
+  }
+  return receive_generally(peer, bytes, tag, mask);
+}
+
+detail::Outcome* detail::receive(Home* home, std::span<std::byte> bytes, Tag tag,
+                                 Tag mask) noexcept {
+  if (home != nullptr && home->context.try_enter_favoured()) [[likely]] {
+    Operation* const operation =
+        home->core != nullptr ? try_receive(*home->core, bytes, {nullptr, tag, mask}) : nullptr;
+    home->context.leave_favoured();
+    if (operation != nullptr) [[likely]] {
+      return operation;
+    }
+  }
+  return receive_generally(home, bytes, tag, mask);
+}
+
+Request Peer::receive_scatter(std::span<const ReceiveBuffer> pieces, Tag tag,
+                              const ReceiveOptions& options) const noexcept {
+  return Request(post_receive(*this, pieces, tag, options));
+}
+
+Request Worker::receive_scatter(std::span<const ReceiveBuffer> pieces, Tag tag,
+                                const ReceiveOptions& options) noexcept {
+  return Request(post_receive(home_, pieces, tag, options));
+}
+
+Request Peer::probe(Tag tag, const ReceiveOptions& options) const noexcept {
+  return Request(post_probe(*this, nullptr, tag, options));
+}
+
+Request Worker::probe(Tag tag, const ReceiveOptions& options) noexcept {
+  return Request(post_probe(home_, nullptr, tag, options));
+}
+
+Request Peer::claim(Message& message, Tag tag, const ReceiveOptions& options) const noexcept {
+  return Request(post_probe(*this, &message, tag, options));
+}
+
+Request Worker::claim(Message& message, Tag tag, const ReceiveOptions& options) noexcept {
+  return Request(post_probe(home_, &message, tag, options));
+}
+
+std::optional<Completion> Peer::try_probe(Tag tag, Tag mask) const noexcept {
+  return peek(*this, nullptr, tag, mask);
+}
+
+std::optional<Completion> Worker::try_probe(Tag tag, Tag mask) noexcept {
+  return peek(home_, nullptr, tag, mask);
+}
+
+std::optional<Completion> Peer::try_claim(Message& message, Tag tag, Tag mask) const noexcept {
+  return peek(*this, &message, tag, mask);
+}
+
+std::optional<Completion> Worker::try_claim(Message& message, Tag tag, Tag mask) noexcept {
+  return peek(home_, &message, tag, mask);
+}
+
+Message::~Message() {
+  if (!source_) return;
+  const Visit visit(source_);
+  if (!visit) return;
+  if (protocol::Arrival* const arrival = visit.core()->matcher().find_claimed(ticket_)) {
+    visit.connection()->session().inbound().discard(*arrival);
+  }
+}
+
+Request Message::receive(ReceiveBuffer buffer, Deadline deadline) noexcept {
+  return receive_scatter({&buffer, 1}, deadline);
+}
+
+Request Message::receive_scatter(std::span<const ReceiveBuffer> pieces,
+                                 Deadline deadline) noexcept {
+  const Visit visit(source_);
+  // If memory runs out before the receive starts, the message stays here.
+  if (!visit) source_ = {};
+  return Access::request(visit.start(Purpose::receive, deadline, [&](Operation& operation) {
+    worker::set_pieces(operation, pieces);
+    operation.completion.source = std::exchange(source_, {});
+    if (protocol::Arrival* const arrival = visit.core()->matcher().find_claimed(ticket_)) {
+      visit.connection()->session().inbound().deliver(*arrival, operation);
+    } else {
+      visit.core()->operations().finish(operation, Errc::closed);
+    }
+  }));
+}
+
+}  // namespace headway

@@ -1,0 +1,130 @@
+// What a Request does to its operation, short of waiting for it.
+#include <headway/request.hpp>
+
+#include "worker/api/start.hpp"
+#include "worker/user_code.hpp"
+
+namespace headway {
+namespace {
+
+using worker::Operation;
+using worker::Visit;
+
+class CallbackTask final : public protocol::CompletionTask {
+ public:
+  explicit CallbackTask(std::unique_ptr<detail::Callback> callback) noexcept
+      : callback_(std::move(callback)) {}
+
+  void run() noexcept override {
+    worker::call_user(log.get(), [this] { callback_->call(completion); });
+  }
+
+  std::shared_ptr<const base::Log> log;
+
+ private:
+  std::unique_ptr<detail::Callback> callback_;
+};
+
+bool is_done(const Operation& operation) noexcept {
+  return operation.done.load(std::memory_order_relaxed);
+}
+
+// With the context held. An operation that is unfinished has a worker.
+void dispose(Operation& operation) noexcept {
+  worker::Core* const core = operation.home->core;
+  if (core == nullptr) {
+    delete &operation;
+    return;
+  }
+  if (!is_done(operation)) core->cancel(operation, Errc::cancelled);
+  core->operations().recycle(operation);
+}
+
+[[gnu::noinline]] void release_generally(Operation& operation) noexcept {
+  if (operation.home == nullptr) return;
+  if (const engine::Hold hold(operation.home->context); hold) dispose(operation);
+}
+
+}  // namespace
+
+void detail::release(Outcome* outcome) noexcept {
+  auto& operation = static_cast<Operation&>(*outcome);
+  Home* const home = operation.home;
+  if (home != nullptr && home->context.try_enter_favoured()) [[likely]] {
+    const bool recycled =
+        is_done(operation) && home->core != nullptr && home->core->operations().try_keep(operation);
+    home->context.leave_favoured();
+    if (recycled) [[likely]] {
+      return;
+    }
+  }
+  release_generally(operation);
+}
+
+void detail::cancel(Outcome* outcome) noexcept {
+  auto& operation = static_cast<Operation&>(*outcome);
+  const Visit visit(operation.home);
+  if (visit && !is_done(operation)) visit.core()->cancel(operation, Errc::cancelled);
+}
+
+detail::Outcome* detail::expire_at(Outcome* outcome, Deadline deadline) noexcept {
+  auto& operation = static_cast<Operation&>(*outcome);
+  const Visit visit(operation.home);
+  if (!visit || is_done(operation)) return outcome;
+  try {
+    visit.core()->operations().set_deadline(operation, deadline.time());
+  } catch (const std::bad_alloc&) {
+    visit.core()->cancel(operation, base::current_code());
+  }
+  return outcome;
+}
+
+void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Callback> callback) {
+  auto* const operation = static_cast<Operation*>(outcome);
+  // Declared before the hold, so that a callback that is not kept is destroyed outside it.
+  auto task = callback ? std::make_unique<CallbackTask>(std::move(callback)) : nullptr;
+  const PeerSlot* const slot = Access::slot(sent.source);
+  Home* const home = operation != nullptr ? operation->home
+                     : slot != nullptr    ? slot->home
+                                          : nullptr;
+
+  std::optional<engine::Hold> hold;
+  if (home == nullptr || !hold.emplace(home->context)) {
+    if (!task) return;
+    const bool stranded = operation != nullptr && !is_done(*operation);
+    task->completion = stranded               ? Completion{.error = Errc::forked}
+                       : operation != nullptr ? operation->completion
+                                              : sent;
+    return task->run();
+  }
+
+  if (task && home->core != nullptr) task->log = home->core->belongings().log;
+  if (operation != nullptr && !is_done(*operation)) {
+    if (task) {
+      protocol::Extras& extras = operation->need_extras();
+      extras.callback = std::move(task);
+    }
+    operation->flags |= Operation::detached;
+    return;
+  }
+  if (task) {
+    task->completion = operation != nullptr ? operation->completion : sent;
+    home->context.defer(std::move(task));
+  }
+  if (operation != nullptr) dispose(*operation);
+}
+
+void detail::raise(const Completion& completion) {
+  throw Error(completion.error, completion.message());
+}
+
+std::string Completion::message() const {
+  if (!error) return {};
+  if (error == Errc::truncated) {
+    return fmt::format("the message was truncated: it has {} bytes, more than the buffer", size);
+  }
+  const std::optional<Error> cause = source ? source.failure() : std::nullopt;
+  return cause && cause->code() == error ? cause->what() : error.message();
+}
+
+}  // namespace headway

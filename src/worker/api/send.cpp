@@ -1,0 +1,69 @@
+#include <headway/request.hpp>
+
+#include "worker/api/start.hpp"
+
+namespace headway {
+namespace {
+
+using detail::Access;
+using worker::Operation;
+using worker::Purpose;
+using worker::Visit;
+
+Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Tag tag,
+                      const SendOptions& options) noexcept {
+  const Purpose purpose = options.synchronous ? Purpose::synchronous_send : Purpose::send;
+  return visit.start(purpose, options.deadline, [&](Operation& operation) {
+    worker::Connection& connection = *visit.connection();
+    worker::set_pieces(operation, pieces);
+    operation.pattern.source = &connection.session();
+    operation.completion = {.size = operation.payload.size(),
+                            .tag = tag,
+                            .source = connection.peer(),
+                            .immediate = options.immediate};
+    connection.want();
+    connection.session().outbound().send(operation);
+  });
+}
+
+[[gnu::noinline]] Operation* send_generally(Peer peer, base::Bytes bytes, Tag tag,
+                                            const SendOptions& options) noexcept {
+  const Visit visit(peer);
+  if (visit && !options.synchronous) {
+    protocol::Outbound& outbound = visit.connection()->session().outbound();
+    if (options.immediate ? outbound.try_send(bytes, tag, *options.immediate)
+                          : outbound.try_send(bytes, tag)) {
+      return nullptr;
+    }
+  }
+  const SendBuffer whole(bytes);
+  return start_send(visit, {&whole, 1}, tag, options);
+}
+
+}  // namespace
+
+detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept {
+  static constexpr SendOptions plain;
+  const PeerSlot* const slot = Access::slot(peer);
+  if (slot != nullptr && slot->home->context.try_enter_favoured()) [[likely]] {
+    const bool sent = slot->generation == Access::generation(peer) &&
+                      slot->connection->session().outbound().try_send(bytes, tag);
+    slot->home->context.leave_favoured();
+    if (sent) [[likely]] {
+      return nullptr;
+    }
+  }
+  return send_generally(peer, bytes, tag, plain);
+}
+
+detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag,
+                              const SendOptions& options) noexcept {
+  return send_generally(peer, bytes, tag, options);
+}
+
+Request Peer::send_gather(std::span<const SendBuffer> pieces, Tag tag,
+                          const SendOptions& options) const noexcept {
+  return Request(start_send(Visit(*this), pieces, tag, options));
+}
+
+}  // namespace headway

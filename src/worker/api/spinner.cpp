@@ -1,0 +1,47 @@
+#include "worker/api/spinner.hpp"
+
+#include <thread>
+#include <utility>
+
+namespace headway::worker {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A wake-up costs some 50 µs, which matters for answers that take up to about a millisecond.
+constexpr base::Duration long_spin = 1ms;
+constexpr base::Duration short_spin = 50us;
+constexpr base::Duration spin_before_yield = 25us;
+
+// A yield that takes longer than these let another thread run; one that computes.
+constexpr base::Duration yield_was_taken = 2us;
+constexpr base::Duration yield_was_lost = 1ms;
+constexpr base::Duration pause_in_yielding = 100ms;
+
+}  // namespace
+
+bool Spinner::look() noexcept {
+  polls_until_look_ = polls_per_look;
+  const base::Time now = base::Clock::now();
+  if (now >= deadline_) return false;
+  if (std::exchange(moved_, false)) idle_since_ = now;
+  const base::Duration idle = now - idle_since_;
+  const bool may_yield = now.time_since_epoch().count() >= habits.yield_after;
+  if (idle >= (habits.long_waits || !may_yield ? short_spin : long_spin)) return false;
+  if (!may_yield || (!habits.crowded && idle < spin_before_yield)) return true;
+
+  std::this_thread::yield();
+  const base::Duration away = base::Clock::now() - now;
+  habits.crowded = away > yield_was_taken && away < yield_was_lost;
+  if (away >= yield_was_lost) {
+    habits.yield_after = (now + pause_in_yielding).time_since_epoch().count();
+  }
+  return true;
+}
+
+void Spinner::woke() noexcept {
+  habits.long_waits = base::Clock::now() - idle_since_ > 2 * long_spin;
+  moved_ = true;
+}
+
+}  // namespace headway::worker

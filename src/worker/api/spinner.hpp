@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/clock.hpp"
+
+namespace headway::worker {
+
+// Decides how long one wait polls before it sleeps, from what this thread's earlier waits found:
+// longer if sleeping did not pay, and yielding if other threads want this CPU.
+class Spinner {
+ public:
+  explicit Spinner(base::Time deadline) noexcept : deadline_(deadline) {}
+
+  // After each poll that did not end the wait. Returns whether to poll again.
+  [[nodiscard]] bool go_on(bool moved) noexcept {
+    moved_ |= moved;
+    // The clock costs more than a poll, so a quick answer never reads it.
+    return (--polls_until_look_ > 0 && !habits.crowded) || look();
+  }
+  // Between a sleep and the polls that follow it.
+  void woke() noexcept;
+
+ private:
+  static constexpr int polls_per_look = 32;
+
+  struct Habits {
+    bool long_waits;  // The last sleep was long, so a long spin would have been wasted.
+    bool crowded;     // The last yield let another thread run.
+    base::Duration::rep yield_after;  // Yields lose a whole time slice to a thread that computes.
+  };
+  [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Habits habits{};
+
+  bool look() noexcept;
+
+  base::Time deadline_;
+  base::Time idle_since_;
+  int polls_until_look_ = polls_per_look;
+  bool moved_ = true;
+};
+
+}  // namespace headway::worker

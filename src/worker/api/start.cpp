@@ -1,0 +1,33 @@
+#include "worker/api/start.hpp"
+
+#include <array>
+
+namespace headway::worker {
+
+Operation* shared_failure(std::error_code code) noexcept {
+  struct Failures {
+    Failures() noexcept {
+      const std::array<std::error_code, 5> codes{
+          Errc::closed, Errc::no_such_peer, Errc::forked, Errc::blocked_in_callback,
+          std::make_error_code(std::errc::not_enough_memory)};
+      for (std::size_t index = 0; index < codes.size(); ++index) {
+        all[index].completion.error = codes[index];
+        all[index].done = true;
+      }
+    }
+    Failures(const Failures&) = delete;
+    Failures& operator=(const Failures&) = delete;
+    ~Failures() {}  // NOLINT(modernize-use-equals-default): a request may be older than this.
+
+    union {
+      std::array<Operation, 5> all{};
+    };
+  };
+  static Failures failures;
+  for (Operation& failure : failures.all) {
+    if (failure.completion.error == code) return &failure;
+  }
+  return &failures.all.back();
+}
+
+}  // namespace headway::worker

@@ -1,0 +1,140 @@
+// A worker's life, and its members that make connections.
+#include <headway/worker.hpp>
+
+#include <thread>
+
+#include "worker/api/start.hpp"
+#include "worker/handshake/host_port.hpp"
+#include "worker/handshake/key_file.hpp"
+#include "worker/settings_check.hpp"
+
+namespace headway {
+namespace {
+
+using detail::Home;
+using worker::Core;
+using worker::Visit;
+
+// The worker, unless it is closed.
+Core& open_core(const Visit& visit) {
+  const std::error_code refusal = visit ? visit.core()->refusal() : visit.failure();
+  if (refusal) throw Error(refusal, refusal.message());
+  return *visit.core();
+}
+
+// Once the worker has closed.
+void dismantle(Home& home) noexcept {
+  worker::Belongings belongings;
+  {
+    engine::Hold hold(home.context);
+    // Their operations have finished, so they are on their way out.
+    while (home.core->pump().has_sleepers()) {
+      static_cast<void>(hold.release());
+      std::this_thread::yield();
+      hold.acquire();
+    }
+    const std::unique_ptr<Core> core(std::exchange(home.core, nullptr));
+    belongings = core->belongings();
+    belongings.keep_alive_thread = core->connections().share_keep_alive_thread();
+  }
+  home.give_back();
+}
+
+template <class Function>
+void replace_callback(Home* home, std::shared_ptr<Function> worker::Belongings::*member,
+                      Function function) {
+  // Declared first, so that the old one is destroyed outside the context.
+  auto callback = function ? std::make_shared<Function>(std::move(function)) : nullptr;
+  const Visit visit(home);
+  if (visit) std::swap(visit.core()->belongings().*member, callback);
+}
+
+}  // namespace
+
+Worker::Worker() : Worker(Settings::from_environment()) {}
+
+Worker::Worker(const Settings& settings) {
+  worker::check_settings(settings);
+  std::vector<std::byte> key;
+  if (!settings.key_file.empty()) key = worker::read_key_file(settings.key_file);
+  Settings own = settings;
+  auto log = std::make_shared<const base::Log>(own.log_level, std::exchange(own.log_sink, {}));
+  Home& home = Home::take();
+  try {
+    const worker::Belongings belongings{engine::Engine::shared(), std::move(log)};
+    const engine::Hold hold(home.context);
+    home.core = new Core(home, belongings, std::move(own), std::move(key));
+  } catch (...) {
+    home.give_back();
+    throw;
+  }
+  home_ = &home;
+}
+
+Worker::Worker(Worker&& other) noexcept : home_(std::exchange(other.home_, nullptr)) {}
+
+Worker& Worker::operator=(Worker&& other) noexcept {
+  Worker previous(std::move(other));
+  std::swap(home_, previous.home_);
+  return *this;
+}
+
+Worker::~Worker() {
+  if (home_ == nullptr || home_->context.inherited()) return;
+  // Without the memory to close, the worker is left running: its operations may not just vanish.
+  try {
+    Request closing = close();
+    if (detail::Access::outcome(closing) ==
+        worker::shared_failure(std::make_error_code(std::errc::not_enough_memory))) {
+      return;
+    }
+    if (engine::Context::in_task()) {
+      closing.then([home = home_](const Completion&) { dismantle(*home); });
+      return;
+    }
+    closing.wait();
+  } catch (const std::bad_alloc&) {
+    return;
+  }
+  dismantle(*home_);
+}
+
+Request Worker::close(const CloseOptions& options) noexcept {
+  const Visit visit(home_);
+  return Request(visit.start(worker::Purpose::watch, {}, [&](worker::Operation& watcher) {
+    visit.core()->close(options, watcher);
+  }));
+}
+
+std::string Worker::listen(std::string_view host_and_port) {
+  const auto [host, port] = worker::parse_host_port(host_and_port);
+  const std::vector<os::Endpoint> candidates =
+      host.empty() ? worker::every_interface(port) : os::resolve(host, port);
+  const Visit visit(home_);
+  return open_core(visit).connections().acceptor().listen(candidates).text();
+}
+
+Address Worker::address() {
+  const Visit visit(home_);
+  return open_core(visit).connections().acceptor().address();
+}
+
+Peer Worker::connect(std::string_view host_and_port, const ConnectOptions& options) {
+  const Visit visit(home_);
+  return visit ? visit.core()->connections().connect(host_and_port, options) : Peer{};
+}
+
+Peer Worker::connect(const Address& address, const ConnectOptions& options) {
+  const Visit visit(home_);
+  return visit ? visit.core()->connections().connect(address, options) : Peer{};
+}
+
+void Worker::on_peer_arrived(std::function<void(Peer)> callback) {
+  replace_callback(home_, &worker::Belongings::on_arrived, std::move(callback));
+}
+
+void Worker::on_peer_lost(std::function<void(Peer, const Error&)> callback) {
+  replace_callback(home_, &worker::Belongings::on_lost, std::move(callback));
+}
+
+}  // namespace headway

@@ -1,0 +1,91 @@
+#include "worker/core.hpp"
+
+#include "worker/user_code.hpp"
+
+namespace headway::worker {
+
+Core::Core(detail::Home& home, Belongings belongings, Settings settings, std::vector<std::byte> key)
+    : belongings_(std::move(belongings)),
+      settings_(std::move(settings)),
+      loop_{*belongings_.engine, home.context},
+      pump_(loop_),
+      operations_(&home, loop_, pump_,
+                  [this](protocol::Operation& overdue) { cancel(overdue, Errc::timed_out); }),
+      matcher_(operations_),
+      budgets_(settings_.eager_memory),
+      shared_{loop_, operations_, matcher_, budgets_},
+      transports_(loop_, pump_, settings_),
+      party_{loop_, settings_, *belongings_.log, transports_, std::move(key)},
+      connections_(home, party_, shared_, *this) {}
+
+void Core::on_opened(Connection& connection) noexcept {
+  party_.log.write(LogLevel::info, "peer {} arrived, over {}", connection.name(),
+                   connection.transport());
+  if (!belongings_.on_arrived) return;
+  try {
+    loop_.context.defer(make_task(
+        belongings_.log,
+        [callback = belongings_.on_arrived, peer = connection.peer()] { (*callback)(peer); }));
+  } catch (const std::bad_alloc&) {
+    // A peer that the program cannot be told of is of no use to it.
+    connection.session().end(base::current_failure());
+  }
+}
+
+void Core::on_ended(Connection& connection) noexcept {
+  try {
+    report_end(connection);
+  } catch (const std::bad_alloc&) {
+    party_.log.write(LogLevel::error, "out of memory while reporting the end of a peer");
+  }
+  finish_closing_soon();
+}
+
+void Core::report_end(Connection& connection) {
+  protocol::Session& session = connection.session();
+  const bool undelivered = refusal_ && session.close_result() && session.outbound().has_sent();
+  if (undelivered && !close_result_) close_result_ = session.close_result();
+  const Error cause = *connection.failure();
+  if (undelivered) {
+    party_.log.write(LogLevel::warning, "the worker closed, and some sends may be lost: {}",
+                     cause.what());
+  } else {
+    party_.log.write(LogLevel::info, "{}", cause.what());
+  }
+  if (session.opened() && !session.closed_here() && belongings_.on_lost) {
+    loop_.context.defer(
+        make_task(belongings_.log, [callback = belongings_.on_lost, peer = connection.peer(),
+                                    cause] { (*callback)(peer, cause); }));
+  }
+}
+
+void Core::close(const CloseOptions& options, protocol::Operation& watcher) noexcept {
+  refusal_ = Errc::closed;
+  awaiting_close_.push_back(watcher, protocol::Operation::Stage::watching);
+  matcher_.fail_posted(nullptr, refusal_);
+  connections_.close(close_deadline(options));
+  finish_closing_soon();
+}
+
+// The watchers finish from the back of the queue of callbacks, one at a time, so that each comes
+// after the last callback, those of earlier watchers included.
+void Core::finish_closing_soon() noexcept {
+  if (awaiting_close_.empty() || !connections_.all_ended() || finishing_close_) return;
+  try {
+    loop_.context.defer(make_task(nullptr, [this] { finish_closing(); }));
+    finishing_close_ = true;
+  } catch (const std::bad_alloc&) {
+    operations_.finish_all(awaiting_close_, close_result_);
+  }
+}
+
+void Core::finish_closing() noexcept {
+  const engine::Hold hold(loop_.context);
+  finishing_close_ = false;
+  if (!loop_.context.has_tasks() && !awaiting_close_.empty()) {
+    operations_.finish(*awaiting_close_.pop_front(), close_result_);
+  }
+  finish_closing_soon();
+}
+
+}  // namespace headway::worker

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <headway/settings.hpp>
+
+#include <functional>
+#include <memory>
+
+#include "base/log.hpp"
+#include "engine/pump.hpp"
+#include "protocol/matcher.hpp"
+#include "worker/connections.hpp"
+#include "worker/home.hpp"
+#include "worker/transport_table.hpp"
+
+namespace headway::worker {
+
+// What a worker has that may be let go of only with no context held: threads, which are joined, and
+// the user's functions, whose destructors may call Headway.
+struct Belongings {
+  std::shared_ptr<engine::Engine> engine;
+  std::shared_ptr<const base::Log> log;
+  std::shared_ptr<KeepAliveThread> keep_alive_thread{};
+  std::shared_ptr<std::function<void(Peer)>> on_arrived{};
+  std::shared_ptr<std::function<void(Peer, const Error&)>> on_lost{};
+};
+
+// Everything that one worker is made of. Made, used and destroyed with its home's context held.
+class Core final : private Connections::Observer {
+ public:
+  Core(detail::Home& home, Belongings belongings, Settings settings, std::vector<std::byte> key);
+
+  // Begins the close, or brings its deadline forward, and finishes `watcher` after it.
+  void close(const CloseOptions& options, protocol::Operation& watcher) noexcept;
+  [[nodiscard]] base::Time close_deadline(const CloseOptions& options) const noexcept {
+    return options.deadline.value_or(settings_.close_timeout).time();
+  }
+  // Why a receive from any peer would wait for ever; empty if it would not.
+  [[nodiscard]] const std::error_code& refusal() const noexcept { return refusal_; }
+
+  void cancel(protocol::Operation& operation, std::error_code reason) const noexcept {
+    protocol::cancel(operation, reason, shared_);
+  }
+
+  [[nodiscard]] engine::Pump& pump() noexcept { return pump_; }
+  [[nodiscard]] protocol::Operations& operations() noexcept { return operations_; }
+  [[nodiscard]] protocol::Matcher& matcher() noexcept { return matcher_; }
+  [[nodiscard]] Connections& connections() noexcept { return connections_; }
+  [[nodiscard]] Belongings& belongings() noexcept { return belongings_; }
+
+ private:
+  void on_opened(Connection& connection) noexcept override;
+  void on_ended(Connection& connection) noexcept override;
+  void report_end(Connection& connection);
+  void finish_closing_soon() noexcept;
+  void finish_closing() noexcept;
+
+  Belongings belongings_;
+  Settings settings_;
+  engine::Loop loop_;
+  std::error_code refusal_;
+  engine::Pump pump_;
+  protocol::Operations operations_;
+  protocol::Matcher matcher_;
+  protocol::BudgetPool budgets_;
+  protocol::Shared shared_;
+  TransportTable transports_;
+  Party party_;
+  Connections connections_;
+
+  protocol::OperationQueue awaiting_close_;
+  std::error_code close_result_;
+  bool finishing_close_ = false;
+};
+
+}  // namespace headway::worker

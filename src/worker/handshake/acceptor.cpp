@@ -1,0 +1,132 @@
+#include "worker/handshake/acceptor.hpp"
+
+#include <algorithm>
+
+#include "base/failure.hpp"
+#include "worker/handshake/key_file.hpp"
+
+namespace headway::worker {
+
+using namespace std::chrono_literals;
+
+std::vector<os::Endpoint> every_interface(std::uint16_t port) {
+  return {{.v6 = true, .port = port}, {.v6 = false, .port = port}};
+}
+
+Door Acceptor::door_for(const os::Endpoint& at) const {
+  if (!party_.key.empty()) return Door::key_holders;
+  if (party_.settings.allow_strangers) return Door::anyone;
+  if (at.is_loopback()) return Door::same_user;
+  throw base::failure(Errc::access_denied,
+                      "cannot listen at {}: beyond loopback a listener needs a key; {}. To admit "
+                      "anyone instead, set HEADWAY_ALLOW_STRANGERS=yes",
+                      at.text(), how_to_make_a_key);
+}
+
+os::Endpoint Acceptor::listen(std::span<const os::Endpoint> candidates) {
+  for (const os::Endpoint& at : candidates) static_cast<void>(door_for(at));
+  return listen_at_first(candidates, door_for(candidates.front()));
+}
+
+os::Endpoint Acceptor::listen_at_first(std::span<const os::Endpoint> candidates, Door door) {
+  for (;; candidates = candidates.subspan(1)) {
+    try {
+      os::Socket socket = os::Socket::listen(candidates.front());
+      const os::Endpoint bound = socket.local_endpoint();
+      open(std::move(socket), door);
+      return bound;
+    } catch (const Error& cause) {
+      const bool absent = cause.code() == std::errc::address_not_available ||
+                          cause.code() == std::errc::address_family_not_supported;
+      if (!absent || candidates.size() == 1) throw;
+    }
+  }
+}
+
+Address Acceptor::address() {
+  if (address_) return *address_;
+  Contact contact{party_.identity, party_.secret, 0, this_network(),
+                  own_hosts(party_.settings.interfaces)};
+  const std::vector<os::Endpoint> candidates =
+      contact.hosts.empty() ? std::vector{os::Endpoint::loopback(false)} : every_interface(0);
+  contact.port = listen_at_first(candidates, Door::address_holders).port;
+  address_ = contact.to_address();
+  return *address_;
+}
+
+const std::string& Acceptor::local_name() {
+  if (local_name_.empty()) {
+    std::string name = fmt::format("headway-{:016x}", os::random<std::uint64_t>());
+    open(os::Socket::listen_locally(name), Door::local_channels);
+    local_name_ = std::move(name);
+  }
+  return local_name_;
+}
+
+void Acceptor::open(os::Socket socket, Door door) {
+  listeners_.emplace_back(party_.loop, party_.log, std::move(socket), [this, door](os::Socket in) {
+    try {
+      auto admission = std::make_unique<Admission>(*this, party_, door, std::move(in));
+      const Admission* const key = admission.get();
+      admissions_.emplace(key, std::move(admission));
+    } catch (const Error& cause) {
+      report_refusal("a caller", cause);
+    }
+  });
+}
+
+void Acceptor::close() noexcept {
+  listeners_.clear();
+  admissions_.clear();
+}
+
+bool Acceptor::is_admitting(Identity identity) const noexcept {
+  return std::ranges::any_of(admissions_, [identity](const auto& entry) {
+    return entry.second->address_holder() == identity && !entry.second->on_hold();
+  });
+}
+
+bool Acceptor::resume(Identity identity) noexcept {
+  bool any = false;
+  for (const auto& [key, admission] : admissions_) {
+    if (admission->address_holder() != identity || !admission->on_hold()) continue;
+    admission->resume();
+    any = true;
+  }
+  return any;
+}
+
+Admission& Acceptor::holder_of(const Token& token) {
+  for (const auto& [key, admission] : admissions_) {
+    if (admission->has_token(token)) return *admission;
+  }
+  throw Error(Errc::protocol_violation, "the channel belongs to no handshake under way");
+}
+
+// A misconfigured peer is worth a warning; a stranger's noise is not. Neither may flood the log.
+void Acceptor::report_refusal(std::string_view place, const Error& cause) noexcept {
+  const std::error_code code = cause.code();
+  const bool mistake =
+      code == Errc::access_denied || code == Errc::version_mismatch || code == Errc::no_transport;
+  const LogLevel level = mistake ? LogLevel::warning : LogLevel::info;
+  if (level > party_.settings.log_level) return;
+  if (const base::Time now = base::Clock::now(); now - reports_since_ > 10s) {
+    reports_since_ = now;
+    reports_ = 0;
+  }
+  constexpr int most_reports = 20;
+  if (reports_ == most_reports) return;
+  party_.log.write(level, "no connection from {}: {}{}", place, cause.what(),
+                   ++reports_ == most_reports ? " (more are not logged for some seconds)" : "");
+}
+
+void Acceptor::finish(Admission& admission, Agreement agreement) noexcept {
+  admissions_.erase(&admission);
+  if (agreement.socket) {
+    observer_.on_admitted(std::move(agreement));
+  } else if (agreement.by_address) {
+    observer_.on_caller_gone(agreement.peer.identity);
+  }
+}
+
+}  // namespace headway::worker

@@ -1,0 +1,48 @@
+#include "worker/home.hpp"
+
+#include <atomic>
+#include <mutex>
+
+#include "os/process.hpp"
+#include "protocol/operation.hpp"
+
+namespace headway::detail {
+namespace {
+
+struct FreeHomes {
+  std::mutex mutex;
+  Home* first = nullptr;
+};
+
+std::atomic<std::uint64_t> last_generation{0};
+
+}  // namespace
+
+Home& Home::take() {
+  auto& free = os::per_process<FreeHomes>();
+  const std::scoped_lock lock(free.mutex);
+  return free.first != nullptr ? *std::exchange(free.first, free.first->next_free_) : *new Home;
+}
+
+void Home::give_back() noexcept {
+  auto& free = os::per_process<FreeHomes>();
+  const std::scoped_lock lock(free.mutex);
+  next_free_ = std::exchange(free.first, this);
+}
+
+Peer Home::make_peer(worker::Connection& connection) {
+  PeerSlot& slot = free_slot_ != nullptr ? *std::exchange(free_slot_, free_slot_->next_free)
+                                         : slots_.emplace_back(PeerSlot{.home = this});
+  slot.generation = last_generation.fetch_add(1, std::memory_order_relaxed) + 1;
+  slot.connection = &connection;
+  return Access::peer(&slot, slot.generation);
+}
+
+void Home::free_peer(Peer peer) noexcept {
+  PeerSlot& slot = *Access::slot(peer);
+  slot.generation = 0;
+  slot.connection = nullptr;
+  slot.next_free = std::exchange(free_slot_, &slot);
+}
+
+}  // namespace headway::detail

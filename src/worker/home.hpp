@@ -1,0 +1,48 @@
+#pragma once
+
+#include <headway/peer.hpp>
+
+#include <cstdint>
+#include <deque>
+
+#include "engine/context.hpp"
+
+namespace headway::worker {
+class Connection;
+class Core;
+}  // namespace headway::worker
+
+namespace headway::detail {
+
+struct Home;
+
+// What a Peer points to. All but `home` is under the home's context.
+struct PeerSlot {
+  Home* home = nullptr;
+  std::uint64_t generation = 0;  // Zero while it is free.
+  worker::Connection* connection = nullptr;
+  PeerSlot* next_free = nullptr;
+};
+
+// The part of a worker that is never freed, only reused by a later worker. A Peer or Request needs
+// no reference count to outlive its worker: it can always take this context, and then check.
+struct Home {
+  // Throws bad_alloc.
+  static Home& take();
+  // Once `core` is null.
+  void give_back() noexcept;
+
+  // With the context held. Throws bad_alloc.
+  Peer make_peer(worker::Connection& connection);
+  void free_peer(Peer peer) noexcept;
+
+  engine::Context context{engine::Context::Lock::biased};
+  worker::Core* core = nullptr;  // Owned by the Worker.
+
+ private:
+  std::deque<PeerSlot> slots_;
+  PeerSlot* free_slot_ = nullptr;
+  Home* next_free_ = nullptr;
+};
+
+}  // namespace headway::detail

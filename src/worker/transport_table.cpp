@@ -1,0 +1,64 @@
+#include "worker/transport_table.hpp"
+
+#include <headway/info.hpp>
+
+#include <algorithm>
+#include <array>
+
+#include "transport/shm/shm_transport.hpp"
+#include "transport/tcp/tcp_transport.hpp"
+#include "worker/transport_names.hpp"
+
+namespace headway::worker {
+
+std::span<const transport::Driver* const> drivers() {
+  static constexpr std::array all{&transport::shm::driver, &transport::tcp::driver};
+  return all;
+}
+
+std::vector<std::string_view> transport_names() {
+  std::vector<std::string_view> names;
+  for (const transport::Driver* driver : drivers()) names.push_back(driver->name);
+  return names;
+}
+
+void require_allowed(const transport::Driver& driver, const Settings& settings) {
+  const auto& allowed = settings.transports;
+  if (!allowed.empty() && std::ranges::find(allowed, driver.name) == allowed.end()) {
+    throw Error(Errc::no_transport, "not allowed by HEADWAY_TRANSPORTS");
+  }
+}
+
+std::unique_ptr<transport::Link> TransportTable::make_link(const transport::Driver& driver) {
+  require_allowed(driver, settings_);
+  const auto found = std::ranges::find(entries_, &driver, &Entry::driver);
+  if (found != entries_.end()) return found->transport->make_link();
+  entries_.reserve(drivers().size());
+  std::unique_ptr<transport::Transport> transport = driver.make(loop_, pump_);
+  pump_.add(*transport);
+  return entries_.emplace_back(Entry{&driver, std::move(transport)}).transport->make_link();
+}
+
+}  // namespace headway::worker
+
+namespace headway {
+
+std::string_view version() noexcept { return HEADWAY_VERSION; }
+
+std::vector<TransportInfo> transports(const Settings& settings) {
+  std::vector<TransportInfo> all;
+  for (const transport::Driver* driver : worker::drivers()) {
+    TransportInfo& info = all.emplace_back();
+    info.name = driver->name;
+    try {
+      info.devices = driver->devices();
+      worker::require_allowed(*driver, settings);
+      info.available = true;
+    } catch (const Error& error) {
+      info.reason = error.what();
+    }
+  }
+  return all;
+}
+
+}  // namespace headway

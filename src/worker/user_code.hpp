@@ -1,0 +1,38 @@
+#pragma once
+
+#include <memory>
+#include <utility>
+
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "engine/context.hpp"
+
+namespace headway::worker {
+
+// Calls a user's callback. An exception has nobody to go to, so it is logged: to standard error if
+// there is no worker's log.
+template <class Function>
+void call_user(const base::Log* log, Function&& function) noexcept {
+  try {
+    std::forward<Function>(function)();
+  } catch (...) {
+    const base::Log fallback(LogLevel::error, {});
+    (log != nullptr ? *log : fallback)
+        .write(LogLevel::error, "a callback threw: {}", base::current_failure().what());
+  }
+}
+
+template <class Function>
+std::unique_ptr<engine::Task> make_task(std::shared_ptr<const base::Log> log, Function function) {
+  struct FunctionTask final : engine::Task {
+    FunctionTask(std::shared_ptr<const base::Log> to, Function to_call)
+        : log(std::move(to)), function(std::move(to_call)) {}
+    void run() noexcept override { call_user(log.get(), function); }
+
+    std::shared_ptr<const base::Log> log;
+    Function function;
+  };
+  return std::make_unique<FunctionTask>(std::move(log), std::move(function));
+}
+
+}  // namespace headway::worker
