@@ -1,0 +1,47 @@
+#include "conformance/allocation_counter.hpp"
+
+#include "support/build.hpp"
+
+#include <atomic>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+std::atomic<std::size_t> counted{0};
+
+void count() { counted.fetch_add(1, std::memory_order_relaxed); }
+
+}  // namespace
+
+#if TEST_SANITIZED
+
+// A sanitizer owns operator new, and offers a hook instead.
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern "C" int __sanitizer_install_malloc_and_free_hooks(void (*)(const volatile void*,
+                                                                  std::size_t),
+                                                         void (*)(const volatile void*));
+
+std::size_t headway::test::allocations() {
+  [[maybe_unused]] static const int installed = __sanitizer_install_malloc_and_free_hooks(
+      [](const volatile void*, std::size_t) { count(); }, [](const volatile void*) {});
+  return counted;
+}
+
+#else
+
+// The array and nothrow forms call these.
+// NOLINTBEGIN(cppcoreguidelines-no-malloc)
+void* operator new(std::size_t size) {
+  count();
+  void* const memory = std::malloc(size == 0 ? 1 : size);
+  if (memory == nullptr) throw std::bad_alloc();
+  return memory;
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t /*size*/) noexcept { std::free(memory); }
+// NOLINTEND(cppcoreguidelines-no-malloc)
+
+std::size_t headway::test::allocations() { return counted; }
+
+#endif

@@ -1,0 +1,48 @@
+// The small-message path does not allocate once it is warm.
+#include "conformance/allocation_counter.hpp"
+#include "conformance/fixture.hpp"
+
+namespace headway::test {
+namespace {
+
+using Allocation = Conformance;
+INSTANTIATE_TEST_SUITE_P(, Allocation, testing::ValuesIn(routes()),
+                         testing::PrintToStringParamName());
+
+void exchange(Side& side, std::size_t window, bool posted_first) {
+  static constexpr std::size_t widest = 64;
+  std::array<std::uint64_t, widest> words{};
+  std::array<Request, 2 * widest> requests;
+  const auto post = [&] {
+    for (std::size_t i = 0; i < window; ++i)
+      requests.at(i) = side.peer.receive(one(words.at(i)), 1);
+  };
+  if (posted_first) post();
+  side.sync();
+  for (std::size_t i = 0; i < window; ++i) requests.at(widest + i) = side.peer.send(one(window), 1);
+  side.sync();
+  if (!posted_first) post();
+  for (const Request& request : requests) request.get();
+}
+
+TEST_P(Allocation, SteadySmallMessagesNeedNone) {
+  pair([](Side& side) {
+    const auto run = [&](std::size_t rounds, std::size_t widest) {
+      for (std::size_t round = 0; round < rounds; ++round) {
+        exchange(side, widest - round % widest, round % 2 == 1);
+      }
+    };
+    const std::size_t cold = allocations();
+    const Bytes proof(1);
+    ASSERT_GT(allocations(), cold) << "the counter does not work";
+
+    // The warm-up is wider, so that the pools have reached their peak whatever the timing.
+    run(256, 64);
+    const std::size_t warm = allocations();
+    run(500, 16);
+    EXPECT_EQ(allocations() - warm, 0U);
+  });
+}
+
+}  // namespace
+}  // namespace headway::test

@@ -1,0 +1,101 @@
+#include "conformance/fixture.hpp"
+
+namespace headway::test {
+namespace {
+
+constexpr Tag hello_tag = 0xfeed'0000'0000'0001;
+constexpr Tag sync_tag = 0xfeed'0000'0000'0002;
+constexpr Tag unused_tag = 0xfeed'0000'0000'0003;
+
+}  // namespace
+
+std::vector<Route> routes() {
+  return {
+      {"shm", "shm", "127.0.0.1:0", "lo"},
+      {"tcp", "tcp", "127.0.0.1:0", "lo"},
+      {"tcp6", "tcp", "[::1]:0", "lo"},
+  };
+}
+
+std::ostream& operator<<(std::ostream& out, const Route& route) { return out << route.name; }
+
+void Side::sync() const {
+  const Request sent = peer.send({}, sync_tag);
+  peer.receive({}, sync_tag).get();
+  sent.get();
+}
+
+void in_callback(Worker& worker, const std::function<void()>& action) {
+  const Inbox<bool> ended;
+  Request request = worker.receive({}, unused_tag);
+  request.cancel();
+  request.then([&action, ended](const Completion&) {
+    EXPECT_NO_THROW(action());
+    ended(true);
+  });
+  ended.take();
+}
+
+Stall::Stall(Worker& worker) {
+  const std::thread::id caller = std::this_thread::get_id();
+  const Inbox<bool> in_background;
+  // If this thread is held up, the deadline passes inside `then`, and the callback runs here.
+  do {
+    worker.receive({}, unused_tag, {.deadline = 1ms})
+        .then([caller, in_background, released = released_](const Completion&) {
+          const bool elsewhere = std::this_thread::get_id() != caller;
+          in_background(elsewhere);
+          if (elsewhere) released.take();
+        });
+  } while (!in_background.take());
+}
+
+Stall::~Stall() { released_(true); }
+
+void Conformance::SetUp() {
+  settings.transports = {GetParam().transport};
+  settings.interfaces = {GetParam().interface};
+
+  if (!GetParam().listen_at.starts_with('[')) return;
+  const Error refusal = error_of([&] { Worker(settings).listen(GetParam().listen_at); });
+  if (refusal.code() == std::errc::address_not_available ||
+      refusal.code() == std::errc::address_family_not_supported) {
+    GTEST_SKIP() << "this machine has no IPv6 loopback: " << refusal.what();
+  }
+}
+
+void Conformance::pair(const Script& here, const Script& there) const {
+  if (Process* parent = Process::parent()) {
+    Side side{*parent, Worker(settings)};
+    side.peer = join(side.worker, parent->hear());
+    parent->meet();
+    there(side);
+    if (side.lingers) parent->part();
+    return;
+  }
+  Process child = Process::spawn();
+  Side side{child, Worker(settings)};
+  child.tell(listen(side.worker));
+  side.peer = admit(side.worker);
+  child.meet();
+  here(side);
+  if (!HasFailure()) child.part();
+}
+
+std::string Conformance::listen(Worker& worker) { return worker.listen(GetParam().listen_at); }
+
+Peer Conformance::join(Worker& worker, const std::string& at) {
+  const Peer peer = worker.connect(at);
+  peer.connected().get();
+  EXPECT_EQ(peer.transport(), GetParam().transport);
+  peer.send({}, hello_tag).detach();
+  return peer;
+}
+
+Peer Conformance::admit(Worker& worker) {
+  const Peer peer = worker.receive({}, hello_tag, {.deadline = patience}).get().source;
+  EXPECT_EQ(peer.transport(), GetParam().transport);
+  return peer;
+}
+
+}  // namespace headway::test

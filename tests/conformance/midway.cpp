@@ -1,0 +1,62 @@
+#include "conformance/midway.hpp"
+
+// The two workers never run at the same time once matched, so however the processes are scheduled,
+// no more moves than the transport holds in flight.
+namespace headway::test {
+namespace {
+
+constexpr Tag tag = 1;
+constexpr Tag after_match = 2;
+
+}  // namespace
+
+Request receive_partly(Side& parent, const Bytes& in) {
+  parent.peer.probe(tag).get();
+  parent.other.stop();
+  Request received = parent.peer.receive(in, tag);
+  parent.peer.send({}, after_match).get();
+  EXPECT_FALSE(received.wait_for(1ms));
+  {
+    const Stall stall(parent.worker);
+    parent.other.resume();
+    parent.other.hear();
+    parent.other.stop();
+  }
+  EXPECT_TRUE(eventually([&] { return received.test() || peek(*in.begin()) != blank; }));
+  return received;
+}
+
+Request serve_partial_receive(Side& child, const Bytes& out) {
+  Request sent = child.peer.send(out, tag);
+  child.peer.receive({}, after_match).get();
+  EXPECT_FALSE(sent.wait_for(1ms));
+  child.other.tell();
+  return sent;
+}
+
+Request send_partly(Side& parent, const Bytes& out) {
+  Request sent = parent.peer.send(out, tag);
+  parent.other.hear();
+  {
+    const Stall stall(parent.worker);
+    parent.other.tell();
+    parent.other.hear();
+    parent.other.stop();
+  }
+  parent.peer.receive({}, after_match).get();
+  EXPECT_FALSE(sent.wait_for(1ms));
+  return sent;
+}
+
+Request serve_partial_send(Side& child, const Bytes& in) {
+  child.peer.probe(tag).get();
+  child.other.tell();
+  child.other.hear();
+  Request received = child.peer.receive(in, tag);
+  child.peer.send({}, after_match).get();
+  EXPECT_FALSE(received.wait_for(1ms));
+  child.other.tell();
+  return received;
+}
+
+}  // namespace headway::test

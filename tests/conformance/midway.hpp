@@ -1,0 +1,16 @@
+// Brings a `huge` transfer to a halt part of the way through, with the child process stopped.
+#pragma once
+
+#include "conformance/fixture.hpp"
+
+namespace headway::test {
+
+// The parent receives into the blank buffer `in`, while the child serves a pattern from `out`.
+Request receive_partly(Side& parent, const Bytes& in);
+Request serve_partial_receive(Side& child, const Bytes& out);
+
+// The parent sends `out`, while the child receives into `in`.
+Request send_partly(Side& parent, const Bytes& out);
+Request serve_partial_send(Side& child, const Bytes& in);
+
+}  // namespace headway::test

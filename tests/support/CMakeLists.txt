@@ -1,0 +1,18 @@
+# Whoever links this supplies the library: headway::headway, or headway_objects for internals.
+add_library(headway_test_support OBJECT log_record.cpp main.cpp payload.cpp process.cpp)
+target_include_directories(headway_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tests
+  PRIVATE $<TARGET_PROPERTY:headway::headway,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(headway_test_support PUBLIC GTest::gmock)
+headway_warnings(headway_test_support)
+
+# Builds `<label>_tests` from the given sources, and gives CTest each of its tests under `label`.
+function(headway_test_suite label)
+  set(target ${label}_tests)
+  add_executable(${target} ${ARGN})
+  target_link_libraries(${target} PRIVATE headway_test_support)
+  # Optimising test bodies costs more time than it saves.
+  target_compile_options(${target} PRIVATE -O0)
+  headway_warnings(${target})
+  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+    PROPERTIES LABELS ${label} TIMEOUT 120)
+endfunction()

@@ -1,0 +1,38 @@
+// What differs between runs of the suites: the sanitizer, and the scale.
+#pragma once
+
+#include <cstdlib>
+#include <string_view>
+
+// GCC and Clang announce their sanitizers differently.
+#ifdef __has_feature
+#define TEST_HAS_FEATURE(name) __has_feature(name)
+#else
+#define TEST_HAS_FEATURE(name) 0
+#endif
+
+#if defined(__SANITIZE_THREAD__) || TEST_HAS_FEATURE(thread_sanitizer)
+#define TEST_THREAD_SANITIZER 1
+#else
+#define TEST_THREAD_SANITIZER 0
+#endif
+
+#if defined(__SANITIZE_ADDRESS__) || TEST_HAS_FEATURE(address_sanitizer) || TEST_THREAD_SANITIZER
+#define TEST_SANITIZED 1
+#else
+#define TEST_SANITIZED 0
+#endif
+
+namespace headway::test {
+
+inline constexpr bool thread_sanitizer = TEST_THREAD_SANITIZER;
+inline constexpr bool sanitized = TEST_SANITIZED;
+
+// `full` if the environment has TEST_SCALE=full, and `usual` otherwise.
+template <class Value>
+Value scaled(Value usual, Value full) {
+  const char* scale = std::getenv("TEST_SCALE");  // NOLINT(concurrency-mt-unsafe): never written.
+  return scale != nullptr && std::string_view(scale) == "full" ? full : usual;
+}
+
+}  // namespace headway::test

@@ -1,0 +1,68 @@
+// Ways to wait for something without calling Headway.
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <stdexcept>
+#include <thread>
+#include <utility>
+
+namespace headway::test {
+
+// How long to wait for what must happen, before calling it a hang.
+inline constexpr std::chrono::seconds patience{30};
+
+// How long to watch for what must not happen.
+inline constexpr std::chrono::milliseconds moment{20};
+
+// Whether `condition()` comes to hold.
+template <class Condition>
+[[nodiscard]] bool eventually(Condition condition) {
+  const auto limit = std::chrono::steady_clock::now() + patience;
+  while (!condition()) {
+    if (std::chrono::steady_clock::now() > limit) return false;
+    std::this_thread::sleep_for(std::chrono::microseconds(200));
+  }
+  return true;
+}
+
+// Carries values out of callbacks. Copies share one queue, so a callback may outlive the test body.
+template <class Value>
+class Inbox {
+ public:
+  void operator()(Value value) const {
+    const std::scoped_lock lock(state_->mutex);
+    state_->values.push_back(std::move(value));
+    state_->changed.notify_all();
+  }
+
+  // The oldest value, once there is one.
+  Value take() const {
+    std::unique_lock lock(state_->mutex);
+    if (!state_->changed.wait_for(lock, patience, [&] { return !state_->values.empty(); })) {
+      throw std::runtime_error("an awaited event never came");
+    }
+    Value value = std::move(state_->values.front());
+    state_->values.pop_front();
+    return value;
+  }
+
+  [[nodiscard]] std::size_t size() const {
+    const std::scoped_lock lock(state_->mutex);
+    return state_->values.size();
+  }
+
+ private:
+  struct State {
+    std::mutex mutex;
+    std::condition_variable changed;
+    std::deque<Value> values;
+  };
+  std::shared_ptr<State> state_ = std::make_shared<State>();
+};
+
+}  // namespace headway::test
