@@ -106,12 +106,13 @@ TEST_P(Threads, OccasionalCallersInterruptABusyOne) {
         send_word(side.peer, 0, 1);
       },
       [](Side& side) {
-        for (std::uint64_t expected = 1;; ++expected) {
-          const std::uint64_t word = receive_word(side.peer, 1);
-          if (word == 0) break;
-          ASSERT_EQ(word, expected);
+        std::array<std::uint64_t, 3> next{0, 1, 0};  // By tag.
+        for (std::uint64_t word = 0;;) {
+          const Tag tag = side.peer.receive(one(word), 0, {.mask = any_tag}).get().tag;
+          if (tag == 1 && word == 0) break;
+          ASSERT_EQ(word, next.at(tag)++);
         }
-        for (std::uint64_t i = 0; i < visits; ++i) ASSERT_EQ(receive_word(side.peer, 2), i);
+        EXPECT_EQ(next[2], visits);
       });
 }
 
