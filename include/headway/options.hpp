@@ -71,6 +71,7 @@ struct ReceiveOptions {
 /// Options of a connection.
 struct ConnectOptions {
   /// When the handshake must have ended. By default, `Settings::connect_timeout` after it starts.
+  /// A duration counts from the call to `connect`, even if the connection is lazy.
   std::optional<Deadline> deadline{};
 };
 

@@ -88,7 +88,8 @@ class [[nodiscard]] Request {
   }
 
   /// Finishes the operation now, with `Errc::cancelled` unless it had finished already. Its buffer
-  /// is free on return. If the two sides had matched, the other gets `Errc::cancelled_by_peer`.
+  /// is free on return. If the two sides had matched, the message is lost, and the other
+  /// side gets `Errc::cancelled_by_peer` unless its operation has finished.
   void cancel() const noexcept {
     if (!finished()) detail::cancel(outcome_);
   }

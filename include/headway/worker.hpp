@@ -113,7 +113,9 @@ class HEADWAY_EXPORT Worker {
   void on_peer_lost(std::function<void(Peer peer, const Error& cause)> callback);
 
   /// Stops listening, ends unmatched receives with `Errc::closed`, and closes every peer as
-  /// `Peer::close` does. Completes, with the first failure among those, after the last callback.
+  /// `Peer::close` does. Completes after the last callback, so one that always starts another
+  /// operation must stop on that error. Fails if a completed send may not have arrived, because of
+  /// the deadline, or because its peer was lost now or earlier.
   Request close(const CloseOptions& options = {}) noexcept;
 
  private:

@@ -94,14 +94,19 @@ void Context::run_tasks() noexcept {
   }
 }
 
-Hold::Way Hold::lock() noexcept {
+Hold::Way Hold::lock(Handover::Entry entry) noexcept {
   if (context_.inherited()) return Way::none;
-  context_.handover_.lock();
+  if (entry == Handover::Entry::revoked) {
+    context_.handover_.lock_after_revocation();
+  } else {
+    context_.handover_.lock();
+  }
   context_.handover_.note_call();
   return Way::locked;
 }
 
-Hold::Way Hold::try_lock() noexcept {
+Hold::Way Hold::try_lock(Handover::Entry entry) noexcept {
+  if (entry == Handover::Entry::revoked) return lock(entry);
   if (context_.inherited()) return Way::none;
   if (!context_.handover_.try_lock()) {
     context_.handover_.ask_for_turn();

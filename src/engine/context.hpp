@@ -112,7 +112,8 @@ class Hold {
  public:
   explicit Hold(Context& context) noexcept : context_(context) { acquire(); }
   Hold(Context& context, std::try_to_lock_t) noexcept : context_(context) {
-    way_ = context_.try_enter_favoured() ? Way::favoured : try_lock();
+    const Handover::Entry entry = context_.handover_.try_enter_favoured();
+    way_ = entry == Handover::Entry::entered ? Way::favoured : try_lock(entry);
   }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
@@ -129,13 +130,17 @@ class Hold {
   // Releases without running tasks. Returns whether some are due: the caller must then not block
   // before it has acquired again and let the destructor run them.
   [[nodiscard]] bool release() noexcept;
-  void acquire() noexcept { way_ = context_.try_enter_favoured() ? Way::favoured : lock(); }
+  // Never runs tasks.
+  void acquire() noexcept {
+    const Handover::Entry entry = context_.handover_.try_enter_favoured();
+    way_ = entry == Handover::Entry::entered ? Way::favoured : lock(entry);
+  }
 
  private:
   enum class Way : std::uint8_t { none, favoured, locked };
 
-  Way lock() noexcept;
-  Way try_lock() noexcept;
+  Way lock(Handover::Entry entry) noexcept;
+  Way try_lock(Handover::Entry entry) noexcept;
 
   Context& context_;
   Way way_ = Way::none;

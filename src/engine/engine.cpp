@@ -61,6 +61,8 @@ void Engine::run() noexcept {
     lock.unlock();
     for (Context* context : std::span(reported_).first(std::exchange(reported_count_, 0))) {
       context->try_run_missed();
+      // A task forked, and this is the child: it has no descriptors, and nothing to return to.
+      if (context->inherited()) return;
     }
     lock.lock();
   }

@@ -16,8 +16,13 @@ std::vector<std::pair<std::string, std::string>> environment();
 // Text that is equal for processes that share a loopback interface, and otherwise differs.
 std::string network_identity();
 
-// How many forks lie between the program's start and this process.
-std::uint32_t fork_depth() noexcept;
+namespace detail {
+extern std::uint32_t forks;  // Written only in a new child, which has one thread.
+void count_forks() noexcept;
+}  // namespace detail
+
+// How many forks lie between the first use of `per_process` and this process.
+inline std::uint32_t fork_depth() noexcept { return detail::forks; }
 
 // Runs `reset` in each later child, on its only thread.
 void on_fork_in_child(void (*reset)());
@@ -34,6 +39,7 @@ State& per_process() {
   static std::atomic<Instance*> current{nullptr};
   Instance* seen = current.load(std::memory_order_acquire);
   if (seen != nullptr && seen->depth == fork_depth()) return seen->state;
+  detail::count_forks();
   auto fresh = std::make_unique<Instance>();
   fresh->inherited = seen;
   return current.compare_exchange_strong(seen, fresh.get()) ? fresh.release()->state : seen->state;

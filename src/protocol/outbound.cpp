@@ -14,6 +14,8 @@ using Stage = Operation::Stage;
 // How much one call sends before it lets the rest of the worker have a turn.
 constexpr std::size_t allowance_per_turn = 512 * base::kibibyte;
 constexpr std::uint32_t envelopes_between_asks = 256;
+// Each envelope in either direction gives rise to two at most.
+constexpr std::size_t most_controls = 16 * wire::most_envelopes;
 
 // The front of a payload, as the pieces of one frame.
 struct Gathered {
@@ -108,9 +110,16 @@ void Outbound::control(wire::Kind kind, std::uint64_t word, std::uint64_t amount
   const Control frame{kind, word, amount};
   if (link_ == nullptr || (!has_control() && send_control(frame))) return;
   try {
+    if (controls_.size() - next_control_ == most_controls) {
+      throw Error(Errc::protocol_violation, "the peer keeps asking, and does not read the answers");
+    }
+    if (next_control_ > controls_.size() / 2) {
+      controls_.erase(controls_.begin(), controls_.begin() + static_cast<std::ptrdiff_t>(
+                                                                 std::exchange(next_control_, 0)));
+    }
     controls_.push_back(frame);
     link_->request_room();
-  } catch (const std::bad_alloc&) {
+  } catch (...) {
     session_.end_soon(base::current_failure());
   }
 }
@@ -166,7 +175,7 @@ Outbound::Step Outbound::send_message(Operation& operation) {
   }
   // Credit may only be on its way. An envelope would then make this send wait for a match, so ask.
   if (small && envelopes_before_asking_ == 0) {
-    if (!std::exchange(asked_, true)) control(wire::ask, 0);
+    if (!std::exchange(asked_, true)) control(wire::ask, wire::eager_cost(size));
     return Step::waits_for_peer;
   }
   if (announced_count_ == wire::most_envelopes) return Step::waits_for_peer;
@@ -267,7 +276,7 @@ bool Outbound::on_credit(std::uint64_t bytes, bool is_answer) noexcept {
   credit_ += bytes;
   granted_ += bytes;
   envelopes_before_asking_ = 0;
-  if (is_answer) asked_ = false;
+  if (is_answer || !std::exchange(had_credit_, true)) asked_ = false;
   const Operation* const next = queued_.first();
   if (next == nullptr) return true;
   if (is_answer && credit_ < wire::eager_cost(next->completion.size)) {

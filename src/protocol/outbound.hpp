@@ -83,7 +83,8 @@ class Outbound {
   transport::Link* link_ = nullptr;
   std::size_t credit_ = 0;
   bool clear_ = false;  // A new message may go straight to the link.
-  bool asked_ = false;
+  bool asked_ = true;   // The first credit comes unasked.
+  bool had_credit_ = false;
   // After an answer that was not enough, messages go as envelopes for a while.
   std::uint32_t envelopes_before_asking_ = 0;
   std::size_t granted_ = 0;  // All the credit ever kept, to tell whether any was spent.

@@ -72,7 +72,7 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
     case wire::decline: outbound_.on_decline(word); return true;
     case wire::credit:
     case wire::answer: return outbound_.on_credit(word, kind == wire::answer);
-    case wire::ask: inbound_.budget().on_ask(); return true;
+    case wire::ask: return inbound_.budget().on_ask(word);
     case wire::recall: outbound_.on_recall(); return true;
     case wire::surrender: return inbound_.budget().on_surrender(word);
     case wire::closing:
@@ -135,11 +135,18 @@ void Session::end_closed() noexcept {
 }
 
 void Session::on_end(const Error& cause) noexcept {
-  if (!heard_closing_ && !heard_farewell_) return end(cause);
+  if (cause.code() != Errc::peer_lost || (!heard_goodbye_ && !heard_farewell_)) {
+    return end(verdict_ ? *verdict_ : cause);
+  }
   // A peer that closes stays for our farewell, which follows all that we sent.
-  delivered_all_ = said_farewell_ || heard_farewell_;
+  delivered_all_ = heard_farewell_ || (said_farewell_ && !outbound_.has_control());
   if (closing_ && delivered_all_) return end_closed();
   end(base::safe_failure(Errc::peer_closed, "the peer closed the connection"));
+}
+
+void Session::give_up(const std::optional<Error>& cause) noexcept {
+  verdict_ = cause;
+  links_[0]->give_up();
 }
 
 void Session::end_soon(const Error& cause) noexcept { end_at(base::Time{}, cause); }

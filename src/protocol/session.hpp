@@ -37,6 +37,8 @@ class Session final : private transport::FrameSink {
   void close(base::Time deadline) noexcept;
   void abort() noexcept;
   void end(const Error& cause) noexcept;
+  // Ends an open session once what has arrived is delivered: with `cause`, or else as lost.
+  void give_up(const std::optional<Error>& cause) noexcept;
   // For callers that are in the middle of changing it.
   void end_soon(const Error& cause) noexcept;
 
@@ -83,6 +85,7 @@ class Session final : private transport::FrameSink {
   bool heard_farewell_ = false;
   bool delivered_all_ = false;
   std::optional<Error> cause_;
+  std::optional<Error> verdict_;
   OperationQueue awaiting_opening_;
   OperationQueue awaiting_ending_;
 

@@ -18,7 +18,7 @@ enum Kind : transport::Kind {
   withdraw,         // Transfer, which its sender has cancelled.
   decline,          // Transfer, which its receiver has cancelled.
   credit,           // Bytes of eager budget.
-  ask,              // Nothing. The sender is out of budget, and waits for `answer`.
+  ask,              // The cost of a message that the sender cannot afford. It waits for `answer`.
   answer,           // Bytes of eager budget, perhaps none.
   recall,           // Nothing. Asks for `surrender`.
   surrender,        // Bytes of eager budget that go back unused.

@@ -77,6 +77,8 @@ class Link {
   virtual void expect_answer() noexcept = 0;
   // Returns whether every frame taken so far would outlive this link.
   [[nodiscard]] virtual bool flush() noexcept = 0;
+  // The peer is taken for dead: delivers what has arrived, and then the end.
+  virtual void give_up() noexcept = 0;
   // Ends the link: the sink hears no more, and the peer sees the end.
   virtual void shut() noexcept = 0;
 };

@@ -99,7 +99,8 @@ void Connection::on_timer() noexcept {
     return owner_.on_released(*this);
   }
   try {
-    session_.end(overdue());
+    if (!session_.opened()) return session_.end(overdue());
+    session_.give_up(heartbeat_->hung_up() ? std::nullopt : std::optional(overdue()));
   } catch (...) {
     session_.end(base::current_failure());
   }

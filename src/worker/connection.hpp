@@ -31,7 +31,9 @@ class Connection final : public base::ListNode<>,
   }
   // Dials if the link is wanted, and no handshake for it is under way from either side.
   void dial() noexcept;
-  [[nodiscard]] bool dialing() const noexcept { return dialer_ != nullptr; }
+  [[nodiscard]] bool has_sent_proof() const noexcept {
+    return dialer_ && dialer_->has_sent_proof();
+  }
   void stop_dialing() noexcept { dialer_.reset(); }
 
   void open(Agreement agreement) noexcept;

@@ -72,10 +72,8 @@ Peer Connections::connect(const Address& address, const ConnectOptions& options)
 
 void Connections::close(base::Time deadline) noexcept {
   closed_ = true;
-  acceptor_.close();
+  acceptor_.close_all_but_address();
   for (const auto& [peer, connection] : all_) connection->session().close(deadline);
-  // A connection that was waiting for the peer's own handshake must now make its own.
-  for (const auto& [identity, connection] : by_identity_) connection->dial();
 }
 
 KeepAliveThread& Connections::keep_alive_thread() {
@@ -87,12 +85,18 @@ bool Connections::is_admitting(Identity identity) const noexcept {
   return identity != party_.identity && acceptor_.is_admitting(identity);
 }
 
-// When two workers dial each other at once, the call of the lower identity wins. That side keeps
-// the other's call on hold rather than refuse it, in case only that direction gets through.
-bool Connections::on_caller(Identity identity) noexcept {
+// When two workers dial each other at once, the call of the lower identity wins if that side has
+// sent its proof, since the other gives way on seeing one. The loser's call is kept on hold rather
+// than refused, in case the winner's fails.
+bool Connections::on_caller(Identity identity) {
   Connection* const own = find(identity);
-  if (own == nullptr || !own->dialing() || identity == party_.identity) return true;
-  if (party_.identity < identity) return false;
+  const bool self = identity == party_.identity;
+  // A worker that closes still delivers its sends, and their peer may be calling it just then.
+  if (closed_ && (own == nullptr || own->session().cause() || (own->session().opened() && !self))) {
+    throw Error(std::make_error_code(std::errc::connection_refused), "the worker is closing");
+  }
+  if (own == nullptr || self) return true;
+  if (party_.identity < identity && own->has_sent_proof()) return false;
   own->stop_dialing();
   return true;
 }
@@ -110,6 +114,7 @@ void Connections::on_admitted(Agreement agreement) noexcept {
   }
   try {
     if (connection == nullptr || connection->session().opened() || connection->session().cause()) {
+      if (closed_) return;
       connection = &add();
       if (agreement.by_address) by_identity_[identity] = connection;
     }

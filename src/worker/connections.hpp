@@ -55,7 +55,7 @@ class Connections final : private Acceptor::Observer {
 
  private:
   void on_admitted(Agreement agreement) noexcept override;
-  bool on_caller(Identity identity) noexcept override;
+  bool on_caller(Identity identity) override;
   void on_caller_gone(Identity identity) noexcept override;
 
   Connection& add();

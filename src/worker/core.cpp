@@ -12,11 +12,14 @@ Core::Core(detail::Home& home, Belongings belongings, Settings settings, std::ve
       operations_(&home, loop_, pump_,
                   [this](protocol::Operation& overdue) { cancel(overdue, Errc::timed_out); }),
       matcher_(operations_),
-      budgets_(settings_.eager_memory),
+      budgets_(loop_, settings_.eager_memory),
       shared_{loop_, operations_, matcher_, budgets_},
       transports_(loop_, pump_, settings_),
       party_{loop_, settings_, *belongings_.log, transports_, std::move(key)},
       connections_(home, party_, shared_, *this) {}
+
+// A callback may have called `close` after the destructor did.
+Core::~Core() { operations_.finish_all(awaiting_close_, close_result_); }
 
 void Core::on_opened(Connection& connection) noexcept {
   party_.log.write(LogLevel::info, "peer {} arrived, over {}", connection.name(),
@@ -43,10 +46,12 @@ void Core::on_ended(Connection& connection) noexcept {
 
 void Core::report_end(Connection& connection) {
   protocol::Session& session = connection.session();
-  const bool undelivered = refusal_ && session.close_result() && session.outbound().has_sent();
+  // Whoever closed or aborted one peer has been told how that went.
+  const bool undelivered = (refusal_ || !session.closed_here()) && session.close_result() &&
+                           session.outbound().has_sent();
   if (undelivered && !close_result_) close_result_ = session.close_result();
   const Error cause = *connection.failure();
-  if (undelivered) {
+  if (undelivered && refusal_) {
     party_.log.write(LogLevel::warning, "the worker closed, and some sends may be lost: {}",
                      cause.what());
   } else {
@@ -72,17 +77,22 @@ void Core::close(const CloseOptions& options, protocol::Operation& watcher) noex
 void Core::finish_closing_soon() noexcept {
   if (awaiting_close_.empty() || !connections_.all_ended() || finishing_close_) return;
   try {
-    loop_.context.defer(make_task(nullptr, [this] { finish_closing(); }));
+    loop_.context.defer(make_task(nullptr, [&home = connections_.home()] {
+      const engine::Hold hold(home.context);
+      if (hold && home.core != nullptr) home.core->finish_closing();
+    }));
     finishing_close_ = true;
   } catch (const std::bad_alloc&) {
     operations_.finish_all(awaiting_close_, close_result_);
   }
 }
 
+// The task may be one that an earlier worker in this home left behind.
 void Core::finish_closing() noexcept {
-  const engine::Hold hold(loop_.context);
   finishing_close_ = false;
-  if (!loop_.context.has_tasks() && !awaiting_close_.empty()) {
+  if (awaiting_close_.empty() || !connections_.all_ended()) return;
+  connections_.acceptor().close();
+  if (!loop_.context.has_tasks()) {
     operations_.finish(*awaiting_close_.pop_front(), close_result_);
   }
   finish_closing_soon();

@@ -28,6 +28,9 @@ struct Belongings {
 class Core final : private Connections::Observer {
  public:
   Core(detail::Home& home, Belongings belongings, Settings settings, std::vector<std::byte> key);
+  Core(const Core&) = delete;
+  Core& operator=(const Core&) = delete;
+  ~Core();
 
   // Begins the close, or brings its deadline forward, and finishes `watcher` after it.
   void close(const CloseOptions& options, protocol::Operation& watcher) noexcept;

@@ -50,7 +50,9 @@ void Heartbeat::schedule() noexcept {
 void Heartbeat::beat() noexcept {
   socket_.write(base::bytes_of(std::byte{0}));
   std::array<std::byte, 4096> beats;
-  silence_ = socket_.read(beats).bytes > 0 ? base::Duration::zero() : silence_ + period_;
+  const os::Moved heard = socket_.read(beats);
+  if (heard.ended) hung_up_ = true;
+  silence_ = heard.bytes > 0 ? base::Duration::zero() : silence_ + period_;
   // The last beat heard may have been a period old.
   if (own_limit_ != base::Duration::zero() && silence_ + period_ > own_limit_ - period_ &&
       silence_ > period_) {

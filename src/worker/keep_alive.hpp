@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -30,6 +31,9 @@ class Heartbeat {
   Heartbeat& operator=(const Heartbeat&) = delete;
   ~Heartbeat();
 
+  // Whether the peer has closed the socket, rather than gone quiet on it.
+  [[nodiscard]] bool hung_up() const noexcept { return hung_up_; }
+
  private:
   void beat() noexcept;
   void schedule() noexcept;
@@ -40,6 +44,7 @@ class Heartbeat {
   base::Duration own_limit_;
   // Counted in beats, not by the clock, so that a pause of this process is not the peer's silence.
   base::Duration silence_;
+  std::atomic<bool> hung_up_{false};
   std::function<void()> on_silence_;
   std::optional<engine::Timer> timer_;
 };

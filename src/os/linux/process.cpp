@@ -8,11 +8,7 @@
 #include <string_view>
 
 namespace headway::os {
-namespace {
-
-std::uint32_t forks = 0;  // Written only in a new child, which has one thread.
-
-}  // namespace
+std::uint32_t detail::forks = 0;
 
 std::vector<std::pair<std::string, std::string>> environment() {
   std::vector<std::pair<std::string, std::string>> variables;
@@ -34,9 +30,8 @@ std::string network_identity() {
   return boot + std::to_string(space.st_ino);
 }
 
-std::uint32_t fork_depth() noexcept {
+void detail::count_forks() noexcept {
   [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++forks; });
-  return forks;
 }
 
 void on_fork_in_child(void (*reset)()) { pthread_atfork(nullptr, nullptr, reset); }

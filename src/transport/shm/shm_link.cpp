@@ -9,14 +9,8 @@
 namespace headway::transport::shm {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Small enough that the reader starts copying soon after the writer.
 constexpr std::size_t bulk_size = 32 * base::kibibyte;
-
-// How long a peer may leave a frame unread, when we wait on it, before its doorbell rings anyway.
-// Much less would interrupt a peer that merely pauses between polls.
-constexpr base::Duration patience = 100us;
 
 }  // namespace
 
@@ -80,11 +74,9 @@ std::size_t ShmLink::largest_bulk() const noexcept { return bulk_size; }
 void ShmLink::notify() noexcept {
   auto& board = peer_board_.as<Board>();
   board.ready.fetch_or(peer_bit_);  // A full fence. Partner: the one in `ShmTransport::arm`.
-  std::uint64_t arming = board.armed.load();
-  if (arming == 0) return;
-  // Ring, and only then spare the other peers: this process could be stopped in between.
-  ring_doorbell();
-  board.armed.compare_exchange_strong(arming, 0);
+  // Each peer rings once for itself. None may spare the others: its own ring might go unheard.
+  const std::uint64_t arming = board.armed.load();
+  if (arming != 0 && std::exchange(rung_for_, arming) != arming) ring_doorbell();
 }
 
 // A write that fails finds the doorbell ringing already, or the peer gone.
@@ -135,6 +127,11 @@ bool ShmLink::chase_answer(base::Time now) noexcept {
   }
   ring_doorbell();
   return false;
+}
+
+void ShmLink::give_up() noexcept {
+  peer_gone_ = true;
+  if (sink_ != nullptr) transport_.make_pending(*this);
 }
 
 void ShmLink::end(Errc code, std::string_view reason) noexcept {

@@ -52,10 +52,15 @@ class ShmLink final : public Link,
   void request_room() noexcept override;
   void expect_answer() noexcept override;
   bool flush() noexcept override { return true; }
+  void give_up() noexcept override;
   void shut() noexcept override;
 
  private:
   friend class ShmTransport;
+
+  // How long a peer may leave a frame unread, when we wait on it, before its doorbell rings anyway.
+  // Much less would interrupt a peer that merely pauses between polls.
+  static constexpr base::Duration patience = std::chrono::microseconds(100);
 
   template <class Body>
   bool write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept;
@@ -92,6 +97,7 @@ class ShmLink final : public Link,
   base::Time next_look_;
 
   std::uint64_t peer_bit_ = 0;
+  std::uint64_t rung_for_ = 0;  // The arming of the peer's board that we last answered.
   os::Socket socket_;
   os::Handle outbound_memory_;  // Until the peer has it.
   os::Mapping outbound_;

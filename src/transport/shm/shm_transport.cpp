@@ -36,7 +36,11 @@ ShmTransport::ShmTransport(engine::Loop loop, engine::Pump& pump)
     : pump_(pump),
       board_memory_(os::make_shared_memory(sizeof(Board))),
       board_mapping_(board_memory_, sizeof(Board)),
-      grace_timer_(loop, [this] { end_grace(); }) {
+      grace_timer_(loop, [this] { end_grace(); }),
+      chase_timer_(loop, [this] {
+        chase_timer_pending_ = false;
+        chase_answers(base::never);
+      }) {
   board_ = &board_mapping_.as<Board>();
 }
 
@@ -53,7 +57,11 @@ void ShmTransport::enter(ShmLink& link) {
                  os::Trigger::level);
   on_bit_[link.bit_].push_back(link);
   // The peer may have written already, and its bit been taken when no link was on it.
-  pending_.push_back(link);
+  make_pending(link);
+}
+
+void ShmTransport::make_pending(ShmLink& link) noexcept {
+  pending_.include(link);
   pump_.stir();
 }
 
@@ -73,6 +81,7 @@ void ShmTransport::await_room(ShmLink& link) noexcept {
 }
 
 bool ShmTransport::await_answer(ShmLink& link) noexcept {
+  if (armed_ && !std::exchange(chase_timer_pending_, true)) chase_timer_.start(ShmLink::patience);
   if (expecting_.contains(link)) return false;
   expecting_.push_back(link);
   return true;
@@ -157,9 +166,16 @@ void ShmTransport::cool(ShmLink& link) noexcept {
   drop_from_hot(link);
   link.reader_.ring().polled.store(0, std::memory_order_relaxed);
   os::full_fence();  // The grace period runs from when the writer can see that.
-  if (link.reader_.has_frame()) pending_.include(link);
   cooling_.include(link);
+  // All of them, because this puts off the look that the others were due.
+  rescan_cooling();
   grace_timer_.start(grace_period);
+}
+
+void ShmTransport::rescan_cooling() noexcept {
+  cooling_.for_each([this](ShmLink& link) {
+    if (link.reader_.has_frame()) pending_.include(link);
+  });
 }
 
 void ShmTransport::drop_from_hot(ShmLink& link) noexcept {
@@ -170,9 +186,8 @@ void ShmTransport::drop_from_hot(ShmLink& link) noexcept {
 
 // Finds the frames whose writers still thought that their ring was polled.
 void ShmTransport::end_grace() noexcept {
-  cooling_.drain([this](ShmLink& link) {
-    if (link.reader_.has_frame()) pending_.include(link);
-  });
+  rescan_cooling();
+  cooling_.drain([](ShmLink&) {});
   if (!pending_.empty()) pump_.stir();
 }
 
@@ -180,6 +195,7 @@ void ShmTransport::end_grace() noexcept {
 bool ShmTransport::arm() noexcept {
   notified();
   while (hot_count_ > 0) cool(*hot_.front());
+  armed_ = true;
   board_->armed.store(++armings_);
   os::full_fence();  // Partner: the one in `ShmLink::notify`.
   read_board();
@@ -189,7 +205,11 @@ bool ShmTransport::arm() noexcept {
   return idle;
 }
 
-void ShmTransport::disarm() noexcept { board_->armed.store(0, std::memory_order_relaxed); }
+void ShmTransport::disarm() noexcept {
+  armed_ = false;
+  board_->armed.store(0, std::memory_order_relaxed);
+  if (std::exchange(chase_timer_pending_, false)) chase_timer_.cancel();
+}
 
 void ShmTransport::notified() noexcept {
   os::Poller::Batch batch;

@@ -30,6 +30,7 @@ class ShmTransport final : public Transport {
   [[nodiscard]] os::NativeHandle board_handle() const noexcept { return board_memory_.native(); }
   void enter(ShmLink& link);
   void leave(ShmLink& link) noexcept;
+  void make_pending(ShmLink& link) noexcept;
   void await_room(ShmLink& link) noexcept;
   // Returns whether the link was awaiting none.
   bool await_answer(ShmLink& link) noexcept;
@@ -42,6 +43,7 @@ class ShmTransport final : public Transport {
   void heat(ShmLink& link) noexcept;
   void cool(ShmLink& link) noexcept;
   void drop_from_hot(ShmLink& link) noexcept;
+  void rescan_cooling() noexcept;
   void end_grace() noexcept;
 
   std::array<ShmLink*, 8> hot_{};
@@ -61,6 +63,9 @@ class ShmTransport final : public Transport {
   os::Mapping board_mapping_;
   os::Poller doorbells_;
   engine::Timer grace_timer_;
+  bool armed_ = false;
+  bool chase_timer_pending_ = false;
+  engine::Timer chase_timer_;  // Stands in for polls while armed.
 };
 
 }  // namespace headway::transport::shm

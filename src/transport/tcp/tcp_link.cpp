@@ -120,7 +120,7 @@ std::size_t TcpLink::note_write(const os::Moved& moved, std::size_t offered) noe
   transport_.uncork(*this);
   last_write_pass_ = transport_.passes();
   last_write_time_ = base::Clock::now();
-  broken_ = moved.ended;
+  if (moved.ended) fail_later(moved.error());
   const bool stalled = !moved.ended && moved.bytes < offered;
   if (std::exchange(stalled_, stalled) != stalled) transport_.update_interest(*this);
   return moved.bytes;
@@ -131,12 +131,13 @@ void TcpLink::request_room() noexcept {
   if (!stalled_ && !broken_ && sink_ != nullptr) transport_.make_due(*this);
 }
 
-bool TcpLink::retry_output() noexcept {
-  if (local_failure_) {
-    end(local_failure_, "this process ran out of a resource");
+bool TcpLink::attend() noexcept {
+  if (sink_ == nullptr) return false;
+  if (given_up_) {
+    if (!read()) end_lost({});
+    if (sink_ != nullptr) transport_.make_due(*this);
     return true;
   }
-  if (sink_ == nullptr || broken_) return false;
   const bool was_stalled = stalled_;
   if (stalled_ && output_) {
     static_cast<void>(flush());
@@ -158,10 +159,7 @@ bool TcpLink::read() noexcept {
   const os::Moved moved = fill_input();
   if (moved.bytes > 0) parse_input();
   transport_.buffers().reclaim(input_);
-  if (moved.ended) {
-    end(Errc::peer_lost,
-        moved.code == 0 ? "its process ended, or dropped the connection" : moved.error().message());
-  }
+  if (moved.ended) end_lost(moved);
   return moved.bytes > 0 || moved.ended;
 }
 
@@ -219,12 +217,29 @@ void TcpLink::parse_input() noexcept {
   input_->consume(input_->size() - rest.size());
 }
 
-// For failures outside a poll, where the sink may not be called.
-void TcpLink::fail_later(std::error_code cause) noexcept {
-  local_failure_ = cause;
+void TcpLink::give_up() noexcept {
+  given_up_ = true;
   broken_ = true;
   transport_.uncork(*this);
-  transport_.make_due(*this);
+  if (sink_ != nullptr) transport_.make_due(*this);
+}
+
+// For failures outside a poll, where the sink may not be called.
+void TcpLink::fail_later(std::error_code cause) noexcept {
+  failure_ = cause;
+  give_up();
+}
+
+void TcpLink::end_lost(const os::Moved& last_read) noexcept {
+  const std::error_code cause = failure_ ? failure_ : last_read.error();
+  const bool closed =
+      !cause || cause == std::errc::broken_pipe || cause == std::errc::connection_reset;
+  try {
+    end(Errc::peer_lost, closed ? "its process ended, or dropped the connection"
+                                : "the connection broke: " + cause.message());
+  } catch (const std::bad_alloc&) {
+    end(Errc::peer_lost, "the connection broke");
+  }
 }
 
 void TcpLink::end(std::error_code code, std::string_view reason) noexcept {

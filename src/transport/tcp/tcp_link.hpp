@@ -34,6 +34,7 @@ class TcpLink final : public Link, public base::ListNode<Corked>, public base::L
   void request_room() noexcept override;
   void expect_answer() noexcept override {}
   bool flush() noexcept override;
+  void give_up() noexcept override;
   void shut() noexcept override;
 
  private:
@@ -46,12 +47,13 @@ class TcpLink final : public Link, public base::ListNode<Corked>, public base::L
 
   // Each returns whether anything moved.
   bool read() noexcept;
-  bool retry_output() noexcept;
+  bool attend() noexcept;
   os::Moved fill_input() noexcept;
   void parse_input() noexcept;
   void deliver_bulk(base::Bytes part) noexcept;
 
   void fail_later(std::error_code cause) noexcept;
+  void end_lost(const os::Moved& last_read) noexcept;
   void end(std::error_code code, std::string_view reason) noexcept;
 
   TcpTransport& transport_;
@@ -60,7 +62,7 @@ class TcpLink final : public Link, public base::ListNode<Corked>, public base::L
 
   std::unique_ptr<StreamBuffer> output_;
   bool stalled_ = false;  // The socket took less than it was offered.
-  bool broken_ = false;   // It will take no more. Its end is left for a read to find.
+  bool broken_ = false;   // It will take no more.
   bool room_requested_ = false;
   std::uint64_t last_write_pass_ = ~std::uint64_t{0};
   base::Time last_write_time_;
@@ -69,7 +71,8 @@ class TcpLink final : public Link, public base::ListNode<Corked>, public base::L
   std::uint64_t bulk_word_ = 0;
   std::size_t bulk_left_ = 0;
   bool after_large_bulk_ = false;
-  std::error_code local_failure_;
+  bool given_up_ = false;  // It ends as soon as a read finds nothing.
+  std::error_code failure_;
 
   // The transport's notes.
   bool hot_ = false;

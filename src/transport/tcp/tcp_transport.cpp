@@ -139,10 +139,10 @@ bool TcpTransport::poll_the_rest() noexcept {
       const bool has_read = !link.hot_ && link.read();
       if (has_read) note_read(link);
       moved |= has_read;
-      if (link.stalled_) moved |= link.retry_output();
+      if (link.stalled_) moved |= link.attend();
     }
   }
-  due_.drain([&](TcpLink& link) { moved |= link.retry_output(); });
+  due_.drain([&](TcpLink& link) { moved |= link.attend(); });
   return moved;
 }
 

@@ -33,7 +33,7 @@ class TcpTransport final : public Transport {
   void leave(TcpLink& link) noexcept;
   void cork(TcpLink& link) noexcept;
   void uncork(TcpLink& link) noexcept;
-  // Has the next poll attend to the link's output.
+  // Has the next poll attend to the link's output, or to its end.
   void make_due(TcpLink& link) noexcept;
 
  private:

@@ -25,6 +25,11 @@ class CallbackTask final : public protocol::CompletionTask {
   std::unique_ptr<detail::Callback> callback_;
 };
 
+// Runs the callbacks of operations that have no worker.
+struct Homeless {
+  engine::Context context{engine::Context::Lock::plain};
+};
+
 bool is_done(const Operation& operation) noexcept {
   return operation.done.load(std::memory_order_relaxed);
 }
@@ -95,7 +100,10 @@ void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Call
     task->completion = stranded               ? Completion{.error = Errc::forked}
                        : operation != nullptr ? operation->completion
                                               : sent;
-    return task->run();
+    // Queued like any other, so that a chain of them does not grow the stack.
+    engine::Context& context = os::per_process<Homeless>().context;
+    const engine::Hold homeless(context);
+    return context.defer(std::move(task));
   }
 
   if (task && home->core != nullptr) task->log = home->core->belongings().log;

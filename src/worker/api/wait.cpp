@@ -29,6 +29,11 @@ inline bool poll(Home& home) noexcept {
   return hold && home.core != nullptr && home.core->pump().poll();
 }
 
+// In a forked child, an inherited operation never finishes.
+bool is_over(const Operation* operation) noexcept {
+  return is_done(operation) || operation->home->context.inherited();
+}
+
 // With the context held. Returns false if one of them has finished already.
 bool mark_awaited(Awaited operations, const Home& home) noexcept {
   for (Operation* const operation : operations) {
@@ -42,7 +47,7 @@ bool mark_awaited(Awaited operations, const Home& home) noexcept {
 void sleep_in_one(Awaited operations, Home& home, base::Time deadline) noexcept {
   engine::Sleeper sleeper{[operations] { return std::ranges::any_of(operations, is_done); }};
   engine::Hold hold(home.context);
-  if (mark_awaited(operations, home)) home.core->pump().sleep(hold, sleeper, deadline);
+  if (hold && mark_awaited(operations, home)) home.core->pump().sleep(hold, sleeper, deadline);
 }
 
 // No thread can listen to several workers' sources, so their engine does.
@@ -53,7 +58,7 @@ void sleep_in_several(Awaited operations, std::span<Home* const> homes, base::Ti
   bool awake = false;
   for (std::size_t index = 0; index < homes.size() && !awake; ++index) {
     engine::Hold hold(homes[index]->context);
-    awake = !mark_awaited(operations, *homes[index]);
+    awake = !hold || !mark_awaited(operations, *homes[index]);
     if (!awake) {
       homes[index]->core->pump().add_bed(beds[index]);
       homes[index]->core->pump().hand_over();
@@ -63,6 +68,7 @@ void sleep_in_several(Awaited operations, std::span<Home* const> homes, base::Ti
   if (!awake) os::sleep_on(sleeper.woken, 0, deadline);
   for (std::size_t index = 0; index < homes.size(); ++index) {
     engine::Hold hold(homes[index]->context);
+    if (!hold) continue;
     if (beds[index].linked()) beds[index].unlink();
     static_cast<void>(hold.release());
   }
@@ -96,20 +102,20 @@ bool Worker::progress() noexcept { return home_ != nullptr && poll(*home_); }
 
 bool detail::test(Outcome* outcome) noexcept {
   const auto* const operation = static_cast<Operation*>(outcome);
-  const bool moved = poll(*operation->home);
-  return is_done(operation) || (!moved && operation->home->context.inherited());
+  poll(*operation->home);
+  return is_over(operation);
 }
 
 const detail::Outcome* detail::wait(Outcome* outcome, Deadline deadline) noexcept {
   auto* const operation = static_cast<Operation*>(outcome);
   Home& home = *operation->home;
-  if (home.context.inherited()) return worker::shared_failure(Errc::forked);
+
   switch (wait_until(
-      deadline.time(), [=] { return is_done(operation); }, [&] { return poll(home); },
+      deadline.time(), [=] { return is_over(operation); }, [&] { return poll(home); },
       [&] {
         sleep_in_one({&operation, 1}, home, deadline.time());
       })) {
-    case Waited::ready: return outcome;
+    case Waited::ready: return is_done(operation) ? outcome : worker::shared_failure(Errc::forked);
     case Waited::timed_out: return nullptr;
     case Waited::in_callback: break;
   }
@@ -120,8 +126,7 @@ std::optional<Finished> wait_any(std::span<Request> requests, Deadline deadline)
   const auto take_finished = [requests]() -> std::optional<Finished> {
     for (std::size_t index = 0; index < requests.size(); ++index) {
       const auto* const operation = static_cast<Operation*>(Access::outcome(requests[index]));
-      if (operation != nullptr ? is_done(operation) || operation->home->context.inherited()
-                               : static_cast<bool>(requests[index])) {
+      if (operation != nullptr ? is_over(operation) : static_cast<bool>(requests[index])) {
         return Finished{index, std::exchange(requests[index], {}).wait()};
       }
     }
@@ -141,7 +146,7 @@ std::optional<Finished> wait_any(std::span<Request> requests, Deadline deadline)
   if (operations.empty()) return std::nullopt;
 
   const Waited waited = wait_until(
-      deadline.time(), [&] { return std::ranges::any_of(operations, is_done); },
+      deadline.time(), [&] { return std::ranges::any_of(operations, is_over); },
       [&] { return std::ranges::count_if(homes, [](Home* home) { return poll(*home); }) > 0; },
       [&] {
         if (homes.size() == 1) return sleep_in_one(operations, *homes.front(), deadline.time());

@@ -56,7 +56,7 @@ Address Acceptor::address() {
 
 const std::string& Acceptor::local_name() {
   if (local_name_.empty()) {
-    std::string name = fmt::format("headway-{:016x}", os::random<std::uint64_t>());
+    std::string name = fmt::format("{}{:016x}", Welcome::local_prefix, os::random<std::uint64_t>());
     open(os::Socket::listen_locally(name), Door::local_channels);
     local_name_ = std::move(name);
   }
@@ -64,20 +64,27 @@ const std::string& Acceptor::local_name() {
 }
 
 void Acceptor::open(os::Socket socket, Door door) {
-  listeners_.emplace_back(party_.loop, party_.log, std::move(socket), [this, door](os::Socket in) {
-    try {
-      auto admission = std::make_unique<Admission>(*this, party_, door, std::move(in));
-      const Admission* const key = admission.get();
-      admissions_.emplace(key, std::move(admission));
-    } catch (const Error& cause) {
-      report_refusal("a caller", cause);
-    }
-  });
+  (is_named(door) ? named_listeners_ : other_listeners_)
+      .emplace_back(party_.loop, party_.log, std::move(socket), [this, door](os::Socket in) {
+        try {
+          auto admission = std::make_unique<Admission>(*this, party_, door, std::move(in));
+          const Admission* const key = admission.get();
+          admissions_.emplace(key, std::move(admission));
+        } catch (const Error& cause) {
+          report_refusal("a caller", cause);
+        }
+      });
 }
 
 void Acceptor::close() noexcept {
-  listeners_.clear();
+  named_listeners_.clear();
+  other_listeners_.clear();
   admissions_.clear();
+}
+
+void Acceptor::close_all_but_address() noexcept {
+  named_listeners_.clear();
+  std::erase_if(admissions_, [](const auto& entry) { return is_named(entry.second->door()); });
 }
 
 bool Acceptor::is_admitting(Identity identity) const noexcept {

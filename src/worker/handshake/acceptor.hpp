@@ -22,8 +22,8 @@ class Acceptor {
    public:
     virtual void on_admitted(Agreement agreement) noexcept = 0;
     // The worker `identity` has proved that it holds our address. Returns whether its handshake may
-    // go on; if not, that is on hold until `resume`.
-    virtual bool on_caller(Identity identity) noexcept = 0;
+    // go on; if not, that is on hold until `resume`. Throws Error to refuse it.
+    virtual bool on_caller(Identity identity) = 0;
     // Such a handshake has come to nothing.
     virtual void on_caller_gone(Identity identity) noexcept = 0;
 
@@ -38,6 +38,8 @@ class Acceptor {
   Address address();
   // Stops listening, and drops the handshakes under way.
   void close() noexcept;
+  // The same, except for connections by address.
+  void close_all_but_address() noexcept;
 
   // Whether a handshake with `identity` is going on, and not on hold.
   [[nodiscard]] bool is_admitting(Identity identity) const noexcept;
@@ -45,9 +47,7 @@ class Acceptor {
   bool resume(Identity identity) noexcept;
 
   // For admissions.
-  [[nodiscard]] bool may_proceed(Identity identity) noexcept {
-    return observer_.on_caller(identity);
-  }
+  [[nodiscard]] bool may_proceed(Identity identity) { return observer_.on_caller(identity); }
   [[nodiscard]] Admission& holder_of(const Token& token);
   [[nodiscard]] const std::string& local_name();
   void report_refusal(std::string_view place, const Error& cause) noexcept;
@@ -61,7 +61,8 @@ class Acceptor {
 
   Party& party_;
   Observer& observer_;
-  std::list<Listener> listeners_;
+  std::list<Listener> named_listeners_;  // Those of `listen`.
+  std::list<Listener> other_listeners_;
   std::unordered_map<const Admission*, std::unique_ptr<Admission>> admissions_;
   std::optional<Address> address_;
   std::string local_name_;

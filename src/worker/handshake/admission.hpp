@@ -19,6 +19,11 @@ enum class Door : std::uint8_t {
   local_channels,  // Only the second channels of handshakes under way.
 };
 
+// Whether it is one that `Worker::listen` opens.
+constexpr bool is_named(Door door) noexcept {
+  return door != Door::address_holders && door != Door::local_channels;
+}
+
 // The listening side of one accepted socket, which begins a handshake or is the second channel of
 // another. With the context held.
 class Admission {
@@ -27,6 +32,7 @@ class Admission {
 
   // The worker that has proved it holds our address, if that is who this is.
   [[nodiscard]] std::optional<Identity> address_holder() const noexcept;
+  [[nodiscard]] Door door() const noexcept { return door_; }
   [[nodiscard]] bool on_hold() const noexcept { return stage_ == Stage::on_hold; }
   // Has an admission that is on hold go on, from a later event.
   void resume() noexcept { timer_.start_now(); }

@@ -65,12 +65,12 @@ int rank(const os::InterfaceAddress& address) {
 Contact Contact::from(const Address& address) {
   if (address == Address{}) throw malformed("it is empty");
   const auto layout = base::load<Layout>(address.bytes().data());
+  if (layout.version != address_version) {
+    throw malformed(fmt::format("it is damaged, or has version {}; this library reads version {}",
+                                layout.version, address_version));
+  }
   if (layout.network_and_check >> 24U != check_of(layout) || layout.families == 0) {
     throw malformed("it is damaged or truncated");
-  }
-  if (layout.version != address_version) {
-    throw malformed(fmt::format("it has version {}, and this library reads version {}",
-                                layout.version, address_version));
   }
   Contact contact{layout.identity, layout.secret, layout.port,
                   layout.network_and_check & network_mask};

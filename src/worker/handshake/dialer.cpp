@@ -165,9 +165,12 @@ void Dialer::greet(const transport::Driver& driver) {
   if (!offer->refusal.empty()) {
     throw base::failure(Errc::no_transport, "at the listener, {}", base::printable(offer->refusal));
   }
-  os::Socket socket = driver.channel == transport::Driver::Channel::local
-                          ? os::Socket::connect_locally(welcome_->local_name)
-                          : os::Socket::connect(chosen_->route);
+  const bool local = driver.channel == transport::Driver::Channel::local;
+  if (local && !welcome_->local_name.starts_with(Welcome::local_prefix)) {
+    throw Error(Errc::protocol_violation, "the listener named a socket that is not Headway's");
+  }
+  os::Socket socket = local ? os::Socket::connect_locally(welcome_->local_name)
+                            : os::Socket::connect(chosen_->route);
   if (socket.is_local() && !socket.peer_is_same_user()) {
     throw Error(Errc::access_denied, "the peer belongs to another user");
   }

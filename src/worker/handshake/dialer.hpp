@@ -31,6 +31,7 @@ class Dialer {
   // Throws Error if it fails at once.
   Dialer(Party& party, Target target, Observer& observer);
 
+  [[nodiscard]] bool has_sent_proof() const noexcept { return chosen_ != nullptr; }
   // What it has tried and is waiting for, for when it takes too long.
   [[nodiscard]] std::string progress() const;
 

@@ -96,6 +96,7 @@ struct Offer {
 
 struct Welcome {
   static constexpr RecordType type = RecordType::welcome;
+  static constexpr std::string_view local_prefix = "headway-";
   os::Digest digest{};
   Token token{};
   std::string local_name{};  // Of the socket for local channels.
