@@ -24,9 +24,8 @@ TEST(Keys, LineEndingsAndAByteOrderMarkMakeNoDifference) {
 }
 
 TEST(Keys, OneUnder16BytesIsRefused) {
-  for (const char* contents : {"", "\n", "fifteen letters", "fifteen letters\r\n",
-                               "\xef\xbb\xbf"
-                               "fifteen letters"}) {
+  for (const char* contents :
+       {"", "\n", "fifteen letters", "fifteen letters\r\n", "\357\273\277fifteen letters"}) {
     const KeyFile file(contents);
     const Error refusal = error_of([&] { const Worker worker(file.settings()); });
     EXPECT_EQ(refusal.code(), Errc::bad_setting);

@@ -238,8 +238,8 @@ rc::Gen<std::vector<Step>> steps(Mix mix, Tag tags, std::size_t usable_masks) {
 
 // Checks histories made of one stretch for each of `mixes`.
 bool agrees_with_the_model(const std::vector<Mix>& mixes, Tag tags, std::size_t usable_masks) {
-  setenv("RC_PARAMS", "seed=1 max_success=40",
-         0);  // NOLINT(concurrency-mt-unsafe): no threads yet.
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no threads yet.
+  setenv("RC_PARAMS", "seed=1 max_success=40", 0);
   return rc::check([&] {
     std::vector<std::vector<Step>> history;
     history.reserve(mixes.size());

@@ -11,10 +11,10 @@ namespace {
 constexpr std::size_t block_size = 4_KiB;
 using Block = std::array<std::uint64_t, block_size / sizeof(std::uint64_t)>;
 
-[[gnu::no_sanitize("address", "thread", "undefined")]] void generate(std::uint64_t* words,
-                                                                     std::size_t size,
-                                                                     std::uint64_t offset,
-                                                                     std::uint64_t seed) {
+__attribute__((no_sanitize("address", "thread", "undefined"))) void generate(std::uint64_t* words,
+                                                                             std::size_t size,
+                                                                             std::uint64_t offset,
+                                                                             std::uint64_t seed) {
   for (std::size_t at = 0; at < size; at += sizeof *words) {
     const std::uint64_t mixed = (offset + at + 1 + seed * 0xd1342543de82ef95) * 0x9e3779b97f4a7c15;
     words[at / sizeof *words] = (mixed ^ (mixed >> 29U)) | 1U;
@@ -70,7 +70,7 @@ testing::AssertionResult untouched(std::span<const std::byte> bytes) {
   });
 }
 
-[[gnu::no_sanitize("thread")]] std::byte peek(const std::byte& byte) {
+__attribute__((no_sanitize("thread"))) std::byte peek(const std::byte& byte) {
   return *static_cast<const volatile std::byte*>(&byte);
 }
 
