@@ -3,6 +3,7 @@ set(headway_sources
   base/error.cpp
   base/failure.cpp
   base/log.cpp
+  os/bulk_copy.cpp
   os/linux/crypto.cpp
   os/linux/errors.cpp
   os/linux/fence.cpp

@@ -36,9 +36,10 @@ void store(std::byte* to, const Value& value) noexcept {
   std::memcpy(to, &value, sizeof value);
 }
 
-// memcpy, but without the call for the sizes where it would cost more than the copy, and with null
-// allowed when there is nothing to copy.
-inline void copy(std::byte* to, Bytes from) noexcept {
+// Up to this size, a call to memcpy costs more than the copy.
+inline constexpr std::size_t tiny = 16;
+
+[[gnu::always_inline]] inline void copy_tiny(std::byte* to, Bytes from) noexcept {
   const std::size_t size = from.size();
   const auto both_ends = [&]<class Word>(Word) {
     const auto head = load<Word>(from.data());
@@ -46,9 +47,7 @@ inline void copy(std::byte* to, Bytes from) noexcept {
     store(to, head);
     store(to + size - sizeof(Word), tail);
   };
-  if (size > 16) {
-    std::memcpy(to, from.data(), size);
-  } else if (size >= 8) {
+  if (size >= 8) [[likely]] {
     both_ends(std::uint64_t{});
   } else if (size >= 4) {
     both_ends(std::uint32_t{});
@@ -57,6 +56,12 @@ inline void copy(std::byte* to, Bytes from) noexcept {
   } else if (size == 1) {
     *to = from[0];
   }
+}
+
+// Unlike memcpy, it allows null when there is nothing to copy.
+[[gnu::always_inline]] inline void copy(std::byte* to, Bytes from) noexcept {
+  if (from.size() <= tiny) return copy_tiny(to, from);
+  std::memcpy(to, from.data(), from.size());
 }
 
 // Copies `pieces` one after the other.

@@ -14,9 +14,10 @@ struct ListNode {
   [[nodiscard]] bool linked() const noexcept { return next != nullptr; }
 
   void unlink() noexcept {
-    previous->next = next;
-    next->previous = previous;
-    next = nullptr;
+    ListNode* const before = previous;
+    ListNode* const after = std::exchange(next, nullptr);
+    before->next = after;
+    after->previous = before;
   }
 };
 
@@ -57,8 +58,15 @@ class IntrusiveList {
 
   Item* pop_front() noexcept {
     Item* const member = first();
-    if (member != nullptr) erase(*member);
+    if (member != nullptr) erase_first(*member);
     return member;
+  }
+
+  // Quicker than `erase`, since it need not wait to read where to write.
+  void erase_first(Item& member) noexcept {
+    Node* const second = std::exchange(static_cast<Node&>(member).next, nullptr);
+    head_.next = second;
+    second->previous = &head_;
   }
 
   // Whether `member` is in any list of this role.

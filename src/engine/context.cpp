@@ -66,8 +66,8 @@ bool Context::catch_up() noexcept {
   return unlock();
 }
 
-void Context::finish_leaving(bool favoured, bool tasks_due) noexcept {
-  if (favoured ? tasks_due : catch_up()) run_tasks();
+[[gnu::noinline]] void Context::finish_leaving() noexcept {
+  if (handover_.favours_this_thread() || catch_up()) run_tasks();
 }
 
 void Context::defer(std::unique_ptr<Task> task) noexcept {
@@ -94,32 +94,30 @@ void Context::run_tasks() noexcept {
   }
 }
 
-Hold::Way Hold::lock(Handover::Entry entry) noexcept {
-  if (context_.inherited()) return Way::none;
-  if (entry == Handover::Entry::revoked) {
-    context_.handover_.lock_after_revocation();
-  } else {
-    context_.handover_.lock();
-  }
+bool Hold::lock() noexcept {
+  if (context_.inherited()) return false;
+  context_.handover_.lock();
   context_.handover_.note_call();
-  return Way::locked;
+  return true;
 }
 
-Hold::Way Hold::try_lock(Handover::Entry entry) noexcept {
-  if (entry == Handover::Entry::revoked) return lock(entry);
-  if (context_.inherited()) return Way::none;
+bool Hold::try_lock() noexcept {
+  if (context_.inherited()) return false;
   if (!context_.handover_.try_lock()) {
     context_.handover_.ask_for_turn();
-    return Way::none;
+    return false;
   }
   context_.handover_.note_call();
-  return Way::locked;
+  return true;
 }
 
 bool Hold::release() noexcept {
-  if (std::exchange(way_, Way::none) == Way::locked) return context_.unlock();
+  if (std::exchange(locked_, false)) return context_.unlock();
+  if (favoured_ == nullptr) return false;
   const bool tasks_due = context_.tasks_due_;
-  return context_.handover_.leave_favoured() ? tasks_due : context_.catch_up();
+  return context_.handover_.leave_favoured(*std::exchange(favoured_, nullptr))
+             ? tasks_due
+             : context_.catch_up();
 }
 
 }  // namespace headway::engine

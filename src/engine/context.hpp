@@ -55,21 +55,22 @@ class Context {
 
   explicit Context(Lock lock);
 
-  // The two halves of Hold for the favoured thread, for paths that count instructions.
-  [[nodiscard]] bool try_enter_favoured() noexcept {
-    const Handover::Entry entry = handover_.try_enter_favoured();
-    if (entry == Handover::Entry::revoked) [[unlikely]] {
-      finish_leaving(false, false);
-    }
-    return entry == Handover::Entry::entered;
-  }
-  void leave_favoured() noexcept {
+  // Hold in pieces, for the favoured thread on paths that count instructions: with these, all that
+  // is unusual can be a tail call. Whether or not it has entered, a caller that does not leave must
+  // go on to take a Hold.
+  [[nodiscard]] Caller* try_enter_favoured() noexcept { return handover_.try_enter_favoured(); }
+  // If this returns false, call `finish_leaving`.
+  [[nodiscard]] bool leave_favoured(Caller& me) noexcept {
     const bool tasks_due = tasks_due_;
-    const bool favoured = handover_.leave_favoured();
-    if (tasks_due || !favoured) [[unlikely]] {
-      finish_leaving(favoured, tasks_due);
-    }
+    return handover_.leave_favoured(me) && !tasks_due;
   }
+  // Gives back `result`, so that it need not be kept across the call.
+  template <class Result>
+  [[gnu::noinline]] Result finish_leaving(Result result) noexcept {
+    finish_leaving();
+    return result;
+  }
+  void finish_leaving() noexcept;
 
   // With the context held.
   void defer(std::unique_ptr<Task> task) noexcept;
@@ -92,7 +93,7 @@ class Context {
   void run_missed() noexcept;
   [[nodiscard]] bool unlock() noexcept;
   [[nodiscard]] bool catch_up() noexcept;
-  void finish_leaving(bool favoured, bool tasks_due) noexcept;
+
   void run_tasks() noexcept;
 
   Handover handover_;
@@ -112,38 +113,37 @@ class Hold {
  public:
   explicit Hold(Context& context) noexcept : context_(context) { acquire(); }
   Hold(Context& context, std::try_to_lock_t) noexcept : context_(context) {
-    const Handover::Entry entry = context_.handover_.try_enter_favoured();
-    way_ = entry == Handover::Entry::entered ? Way::favoured : try_lock(entry);
+    favoured_ = context_.try_enter_favoured();
+    locked_ = favoured_ == nullptr && try_lock();
   }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
   ~Hold() {
-    if (way_ == Way::favoured) [[likely]] {
-      context_.leave_favoured();
-    } else if (way_ == Way::locked && context_.unlock()) {
+    if (favoured_ != nullptr) [[likely]] {
+      if (!context_.leave_favoured(*favoured_)) context_.finish_leaving();
+    } else if (locked_ && context_.unlock()) {
       context_.run_tasks();
     }
   }
 
-  explicit operator bool() const noexcept { return way_ != Way::none; }
+  explicit operator bool() const noexcept { return favoured_ != nullptr || locked_; }
 
   // Releases without running tasks. Returns whether some are due: the caller must then not block
   // before it has acquired again and let the destructor run them.
   [[nodiscard]] bool release() noexcept;
   // Never runs tasks.
   void acquire() noexcept {
-    const Handover::Entry entry = context_.handover_.try_enter_favoured();
-    way_ = entry == Handover::Entry::entered ? Way::favoured : lock(entry);
+    favoured_ = context_.try_enter_favoured();
+    locked_ = favoured_ == nullptr && lock();
   }
 
  private:
-  enum class Way : std::uint8_t { none, favoured, locked };
-
-  Way lock(Handover::Entry entry) noexcept;
-  Way try_lock(Handover::Entry entry) noexcept;
+  bool lock() noexcept;
+  bool try_lock() noexcept;
 
   Context& context_;
-  Way way_ = Way::none;
+  Caller* favoured_ = nullptr;
+  bool locked_ = false;
 };
 
 }  // namespace headway::engine

@@ -57,7 +57,19 @@ bool Handover::revoke() noexcept {
   return true;
 }
 
+// Returns whether this thread was inside.
+bool Handover::step_outside() noexcept {
+  if (this_caller->inside.load(std::memory_order_relaxed) != this) return false;
+  this_caller->inside.store(nullptr, std::memory_order_release);
+  return true;
+}
+
 void Handover::lock() noexcept {
+  if (step_outside()) return lock_after_revocation();
+  wait_for_lock();
+}
+
+void Handover::wait_for_lock() noexcept {
   take_mutex();
   for (;;) {
     const std::uint32_t departures = departures_.load();
@@ -69,10 +81,14 @@ void Handover::lock() noexcept {
 void Handover::lock_after_revocation() noexcept {
   departures_.fetch_add(1);
   os::wake_one(departures_);
-  lock();
+  wait_for_lock();
 }
 
 bool Handover::try_lock() noexcept {
+  if (step_outside()) {
+    lock_after_revocation();
+    return true;
+  }
   if (!try_take_mutex()) return false;
   if (revoke()) return true;
   unlock();

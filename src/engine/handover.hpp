@@ -25,36 +25,29 @@ class Handover {
  public:
   explicit Handover(bool biased) : biased_(biased) {}
 
-  enum class Entry : std::uint8_t {
-    entered,
-    not_favoured,
-    revoked,  // Not entered, but a revoker may have seen it inside: call `lock_after_revocation`.
-  };
-
-  Entry try_enter_favoured() noexcept {
+  // Gives this thread's record if it is now inside, as it may have been already. If not, it must go
+  // on to `lock` or `try_lock`, since a revoker may have seen it inside and be counting on that.
+  [[nodiscard]] Caller* try_enter_favoured() noexcept {
     Caller* const me = this_caller;
     if (favoured_.load(std::memory_order_relaxed) != me) [[unlikely]] {
-      return Entry::not_favoured;
+      return nullptr;
     }
     me->inside.store(this, std::memory_order_relaxed);
-    if (still_favoured(me)) [[likely]] {
-      return Entry::entered;
-    }
-    me->inside.store(nullptr, std::memory_order_release);
-    return Entry::revoked;
+    return still_favoured(me) ? me : nullptr;
   }
 
   // If this returns false, call `lock_after_revocation`.
-  [[nodiscard]] bool leave_favoured() noexcept {
-    Caller* const me = this_caller;
-    me->inside.store(nullptr, std::memory_order_release);  // Partner: the load in `revoke`.
-    return still_favoured(me);
+  [[nodiscard]] bool leave_favoured(Caller& me) noexcept {
+    me.inside.store(nullptr, std::memory_order_release);  // Partner: the load in `revoke`.
+    return still_favoured(&me);
   }
+  [[nodiscard]] bool favours_this_thread() const noexcept { return still_favoured(this_caller); }
 
   void lock() noexcept;
   // Waits for the mutex, because the revoker may hold it still, and has given up on its work.
   void lock_after_revocation() noexcept;
-  // On failure, whoever is in the way has yet to pass through `unlock`.
+  // Waits only if this thread was inside. On failure, whoever is in the way has yet to pass through
+  // `unlock`.
   [[nodiscard]] bool try_lock() noexcept;
   void unlock() noexcept;
 
@@ -81,6 +74,8 @@ class Handover {
   bool try_take_mutex() noexcept;
   void take_mutex() noexcept;
   bool revoke() noexcept;
+  bool step_outside() noexcept;
+  void wait_for_lock() noexcept;
   static Caller* enrol() noexcept;
 
   // Until it is enrolled, a thread shares a record that is never favoured.

@@ -51,11 +51,12 @@ class ArrivalPool {
   Arrival& make(const Description& message, std::uint64_t transfer) {
     const std::size_t payload = transfer == 0 ? message.size : 0;
     Arrival* arrival = nullptr;
-    if (payload <= small_payload && spare_ != nullptr) {
+    const bool small = transfer == 0 && payload <= small_payload;
+    if (small && spare_ != nullptr) {
       --spare_count_;
       arrival = new (std::exchange(spare_, spare_->next)) Arrival;
     } else {
-      arrival = new (::operator new(sizeof(Arrival) + std::max(payload, small_payload))) Arrival;
+      arrival = new (::operator new(sizeof(Arrival) + (small ? small_payload : payload))) Arrival;
     }
     arrival->tag = message.tag;
     arrival->size = message.size;
@@ -65,7 +66,7 @@ class ArrivalPool {
   }
 
   void recycle(Arrival& arrival) noexcept {
-    if (arrival.payload().size() > small_payload || spare_count_ == most_spares) {
+    if (arrival.transfer != 0 || arrival.size > small_payload || spare_count_ == most_spares) {
       return ::operator delete(&arrival);
     }
     ++spare_count_;

@@ -55,6 +55,13 @@ class Budget : public base::ListNode<>, public base::ListNode<Asking> {
   [[nodiscard]] bool on_ask(std::size_t cost) noexcept;
   [[nodiscard]] bool on_surrender(std::size_t bytes) noexcept;
 
+  // Spends and frees at once, unless that would call for more than counting.
+  [[nodiscard]] bool try_pass(std::size_t cost) noexcept {
+    if (cost > with_peer_ || owed_ + cost >= repay_at_) return false;
+    with_peer_ -= cost;
+    owed_ += cost;
+    return true;
+  }
   void free(std::size_t cost) noexcept {
     owed_ += cost;
     if (owed_ >= repay_at_) [[unlikely]] {

@@ -115,7 +115,7 @@ void Inbound::discard(Arrival& arrival) noexcept {
 }
 
 void Inbound::fill(Operation& receive, base::Bytes payload) noexcept {
-  operations_.finish(receive, truncation(receive.payload.fill(payload)));
+  operations_.finish(receive, truncation(receive.payload.fill(payload, payload.size())));
 }
 
 void Inbound::accept(Operation& receive, std::uint64_t transfer) noexcept {
@@ -151,7 +151,7 @@ bool Inbound::on_data(std::uint64_t transfer, base::Bytes part) noexcept {
   if (part.data() == receive.payload.front().data()) {
     receive.payload.skip(part.size());
   } else {
-    receive.payload.fill(part);
+    receive.payload.fill(part, receive.completion.size);
   }
   receive.bytes_left -= part.size();
   if (receive.bytes_left == 0) {

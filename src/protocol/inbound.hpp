@@ -45,20 +45,23 @@ class Inbound {
   // Why a receive that finds nothing here would wait for ever; empty if it would not.
   [[nodiscard]] const std::error_code& refusal() const noexcept { return refusal_; }
 
-  // The usual case of `on_eager`: the oldest receive matches, and is large enough. Returns false,
-  // having done nothing, in any other.
+  // The usual case of `on_eager`, which needs no call: a tiny message for the oldest receive, with
+  // nothing else to be done. Returns false, having done nothing, in any other.
   [[nodiscard]] bool try_eager(Tag tag, base::Bytes payload) noexcept {
-    Operation* const receive = matcher_.oldest_receive();
-    const std::size_t cost = wire::eager_cost(payload.size());
-    if (receive == nullptr || !receive->pattern.matches(&session_, tag) || refusal_ ||
-        payload.size() > receive->payload.front().size() || !budget_.spend(cost)) [[unlikely]] {
+    Operation* const receive = matcher_.oldest_plain_receive();
+    if (receive == nullptr || payload.size() > base::tiny || refusal_ || receive->flags != 0 ||
+        !receive->pattern.matches(&session_, tag)) [[unlikely]] {
       return false;
     }
-    matcher_.take(*receive);
+    const base::MutableBytes buffer = receive->payload.front();
+    if (payload.size() > buffer.size() || !budget_.try_pass(wire::eager_cost(payload.size())))
+        [[unlikely]] {
+      return false;
+    }
+    matcher_.take_oldest(*receive);
     describe(*receive, {tag, payload.size()});
-    base::copy(receive->payload.front().data(), payload);
-    operations_.finish(*receive);
-    budget_.free(cost);
+    base::copy_tiny(buffer.data(), payload);
+    Operations::finish_unflagged(*receive);
     return true;
   }
 

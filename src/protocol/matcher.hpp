@@ -34,15 +34,17 @@ class Matcher {
   // Fails what waits for `source` alone, or if that is null, everything.
   void fail_posted(const Session* source, std::error_code reason) noexcept;
 
-  // Null if nothing is posted, or a probe or claim comes first.
-  [[nodiscard]] Operation* oldest_receive() const noexcept { return if_receive(posted_.oldest()); }
-  void take(Operation& receive) noexcept { posted_.erase(receive); }
+  // Null if nothing is posted, a probe or claim comes first, or the queue is indexed.
+  [[nodiscard]] Operation* oldest_plain_receive() const noexcept {
+    return if_receive(posted_.oldest_unindexed());
+  }
+  void take_oldest(Operation& receive) noexcept { posted_.erase_oldest_unindexed(receive); }
 
   // Takes the receive that a new message belongs to. Null if there is none, or a probe or claim
   // comes first: the message must then be offered.
   [[nodiscard]] Operation* take_receive(const Session& source, Tag tag) noexcept {
     Operation* const receive = if_receive(posted_.find(&source, tag));
-    if (receive != nullptr) take(*receive);
+    if (receive != nullptr) posted_.erase(*receive);
     return receive;
   }
   void offer(Arrival& arrival) noexcept;

@@ -50,10 +50,13 @@ class Operations {
 
   // The operation must be in no queue, and may be gone on return.
   void finish(Operation& operation) noexcept {
-    operation.stage = Operation::Stage::idle;
     if (operation.flags != 0) [[unlikely]] {
       return finish_flagged(operation);
     }
+    finish_unflagged(operation);
+  }
+  static void finish_unflagged(Operation& operation) noexcept {
+    operation.stage = Operation::Stage::idle;
     operation.done.store(true, std::memory_order_release);
   }
   void finish(Operation& operation, std::error_code error) noexcept;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "base/bytes.hpp"
+#include "os/bulk_copy.hpp"
 
 namespace headway::protocol {
 
@@ -40,11 +41,13 @@ class Payload {
     return taken;
   }
 
-  // Copies `bytes` in, and returns whether all of them fitted.
-  bool fill(base::Bytes bytes) noexcept {
+  // Copies `bytes` in, and returns whether all of them fitted. They belong to a message of `whole`
+  // bytes: one that no cache would hold is written past the cache, which spares reading it first.
+  bool fill(base::Bytes bytes, std::size_t whole) noexcept {
+    const auto copy = whole < 16 * base::mebibyte ? os::copy_between_cores : os::copy_past_cache;
     while (!bytes.empty() && !front_.empty()) {
       const base::MutableBytes piece = take(bytes.size());
-      base::copy(piece.data(), bytes.first(piece.size()));
+      copy(piece.data(), bytes.first(piece.size()));
       bytes = bytes.subspan(piece.size());
     }
     return bytes.empty();

@@ -23,7 +23,11 @@ class PostedQueue {
  public:
   [[nodiscard]] bool empty() const noexcept { return queue_.empty(); }
 
-  [[nodiscard]] Posted* oldest() const noexcept { return queue_.first(); }
+  // Null if it is indexed.
+  [[nodiscard]] Posted* oldest_unindexed() const noexcept {
+    return indexed_ == 0 ? queue_.first() : nullptr;
+  }
+  void erase_oldest_unindexed(Posted& oldest) noexcept { queue_.erase_first(oldest); }
 
   void push(Posted& posted) noexcept { queue_.push_back(posted); }
 
@@ -36,7 +40,7 @@ class PostedQueue {
 
   // The oldest that matches, or null.
   [[nodiscard]] Posted* find(const Session* source, Tag tag) noexcept {
-    Posted* const first = oldest();
+    Posted* const first = queue_.first();
     return first == nullptr || first->pattern.matches(source, tag) ? first : search(source, tag);
   }
 

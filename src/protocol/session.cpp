@@ -45,7 +45,8 @@ bool Session::on_frame(transport::Kind kind, std::uint64_t word, base::Bytes bod
   } catch (const std::bad_alloc&) {
     end(base::current_failure());
   }
-  return !cause_;
+  const bool was_message = kind == wire::eager || kind == wire::eager_immediate;
+  return !cause_ && !(was_message && matcher_.nothing_posted());
 }
 
 // Returns false if the frame breaks the protocol.

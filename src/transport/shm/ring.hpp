@@ -6,8 +6,11 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "base/bytes.hpp"
+#include "base/clock.hpp"
+#include "os/bulk_copy.hpp"
 #include "os/cpu.hpp"
 #include "transport/link.hpp"
 
@@ -33,6 +36,8 @@ struct Ring {
   alignas(os::sharing_distance) std::atomic<std::uint32_t> polled;
   // Set by the writer before it sleeps for want of room.
   std::atomic<std::uint32_t> writer_waits;
+  // A hint from the writer that the two cores share no cache.
+  std::atomic<std::uint32_t> distant;
   alignas(os::sharing_distance) std::atomic<std::uint64_t> slots_read;
   std::atomic<std::uint64_t> bytes_read;
   alignas(os::sharing_distance) std::array<Slot, slot_count> slots;
@@ -63,7 +68,7 @@ class RingWriter {
       base::copy(slot.body.data(), body);
     } else {
       if (!find_bytes(size)) return false;
-      base::copy(&ring_->payload[byte_position_ % payload_capacity], body);
+      put(&ring_->payload[byte_position_ % payload_capacity], body);
       base::store(slot.body.data(), byte_position_);
       byte_position_ += round_up(size, payload_alignment);
     }
@@ -77,12 +82,13 @@ class RingWriter {
   }
 
   [[nodiscard]] std::uint64_t written() const noexcept { return position_; }
+  // How far the reader has got.
   [[nodiscard]] std::uint64_t read() const noexcept {
     return ring_->slots_read.load(std::memory_order_acquire);
   }
 
   // Whether the last write found no room, and the reader has made none since.
-  [[nodiscard]] bool stuck() const noexcept { return read() == stuck_at_; }
+  [[nodiscard]] bool stuck() noexcept { return read_and_time() == stuck_at_; }
 
   [[nodiscard]] Ring& ring() const noexcept { return *ring_; }
 
@@ -90,8 +96,36 @@ class RingWriter {
   // A quiet peer goes back to the start after this much, so the rest is never made resident.
   static constexpr std::size_t quiet_extent = 16 * base::kibibyte;
 
+  // Fetching a line from a core that shares no cache with this one takes longer than this.
+  static constexpr base::Duration distant_fetch = std::chrono::nanoseconds(85);
+  static constexpr int most_votes = 3;
+
+  // `read`, for when the ring looks full. If the reader has moved, this load fetches a line from
+  // its core, which shows how far away that is now.
+  [[gnu::noinline]] std::uint64_t read_and_time() noexcept {
+    const base::Time before = base::Clock::now();
+    const std::uint64_t slots_read = read();
+    const base::Time after = base::Clock::now();
+    if (std::exchange(last_timed_, slots_read) == slots_read) return slots_read;
+    const base::Duration fetch = (after - before) - (base::Clock::now() - after);
+    votes_ = std::clamp(votes_ + (fetch > distant_fetch ? 1 : -1), 0, most_votes);
+    if (votes_ == (distant_ ? 0 : most_votes)) {
+      distant_ = !distant_;
+      ring_->distant.store(distant_ ? 1 : 0, std::memory_order_relaxed);
+    }
+    return slots_read;
+  }
+
+  void put(std::byte* to, base::Bytes piece) const noexcept {
+    if (piece.size() < os::smallest_bulk_copy) return base::copy(to, piece);
+    (distant_ ? os::copy_past_cache : os::copy_between_cores)(to, piece);
+  }
+  void put(std::byte* to, std::span<const base::Bytes> pieces) const noexcept {
+    for (const base::Bytes piece : pieces) put(std::exchange(to, to + piece.size()), piece);
+  }
+
   bool find_slots() noexcept {
-    const std::uint64_t slots_read = std::min(read(), position_);
+    const std::uint64_t slots_read = std::min(read_and_time(), position_);
     slots_end_ = std::max(slots_read + slot_count, position_);
     if (position_ != slots_end_) return true;
     stuck_at_ = slots_read;
@@ -111,7 +145,7 @@ class RingWriter {
     const std::uint64_t start = offset + size > payload_capacity ? next_lap : byte_position_;
     if (start + size > bytes_end_) {
       // In this order: the reader stores bytes first, so a change after these shows in `stuck`.
-      const std::uint64_t slots_read = read();
+      const std::uint64_t slots_read = read_and_time();
       const std::uint64_t bytes_read = ring_->bytes_read.load(std::memory_order_acquire);
       bytes_end_ = std::max(bytes_end_, bytes_read + payload_capacity);
       if (start + size > bytes_end_) {
@@ -129,12 +163,16 @@ class RingWriter {
   std::uint64_t byte_position_ = 0;
   std::uint64_t bytes_end_ = payload_capacity;
   std::uint64_t stuck_at_ = ~std::uint64_t{0};
+  std::uint64_t last_timed_ = 0;
+  int votes_ = 0;
+  bool distant_ = false;
 };
 
 class RingReader {
  public:
   enum class Result : std::uint8_t {
-    read,
+    caught_up,
+    stopped,    // The sink wanted no more.
     made_room,  // Passed a quarter of the ring, which a writer that waits must be told.
     corrupt,
   };
@@ -153,11 +191,14 @@ class RingReader {
     constexpr std::size_t byte_quarter = payload_capacity / 4;
     Ring& ring = *ring_;
     std::uint64_t position = position_;
-    Result result = Result::read;
-    for (bool wanted = true; wanted && result == Result::read;) {
+    Result result = Result::stopped;
+    for (bool wanted = true; wanted && result == Result::stopped;) {
       const Slot& slot = ring.slots[position % slot_count];
       const std::uint64_t control = slot.control.load(std::memory_order_acquire);
-      if (!holds(control, position)) break;
+      if (!holds(control, position)) {
+        result = Result::caught_up;
+        break;
+      }
       const auto kind = static_cast<Kind>(control >> 32U);
       const std::size_t size = control >> 40U;
       if (size <= inline_capacity) [[likely]] {

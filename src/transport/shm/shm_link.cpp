@@ -64,14 +64,15 @@ bool ShmLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
   return write(kind, word, body, body.size());
 }
 
-bool ShmLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
-                   std::size_t size) noexcept {
+[[gnu::noinline]] bool ShmLink::send(Kind kind, std::uint64_t word,
+                                     std::span<const base::Bytes> pieces,
+                                     std::size_t size) noexcept {
   return write(kind, word, pieces, size);
 }
 
 std::size_t ShmLink::largest_bulk() const noexcept { return bulk_size; }
 
-void ShmLink::notify() noexcept {
+[[gnu::noinline]] void ShmLink::notify() noexcept {
   auto& board = peer_board_.as<Board>();
   board.ready.fetch_or(peer_bit_);  // A full fence. Partner: the one in `ShmTransport::arm`.
   // Each peer rings once for itself. None may spare the others: its own ring might go unheard.

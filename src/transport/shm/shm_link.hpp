@@ -7,6 +7,7 @@
 #include "base/intrusive_list.hpp"
 #include "os/shared_memory.hpp"
 #include "transport/link.hpp"
+#include "transport/shm/pacer.hpp"
 #include "transport/shm/ring.hpp"
 
 namespace headway::transport::shm {
@@ -64,11 +65,21 @@ class ShmLink final : public Link,
 
   template <class Body>
   bool write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept;
-  void deliver() noexcept {
+  RingReader::Result deliver() noexcept {
     const RingReader::Result result = reader_.read(*sink_);
-    if (result != RingReader::Result::read) [[unlikely]] {
+    if (result >= RingReader::Result::made_room) [[unlikely]] {
       after_reading(result);
     }
+    return result;
+  }
+  // For a hot ring, which has been empty for `idle_passes`.
+  void deliver_at_pace(std::uint64_t idle_passes) noexcept {
+    if (reader_.ring().distant.load(std::memory_order_relaxed) == 0) return void(deliver());
+    const bool answered = std::exchange(written_when_read_, writer_.written()) != writer_.written();
+    pacer_.before_read(answered || idle_passes > 64);
+    const std::uint64_t before = reader_.frames_read();
+    const bool caught_up = deliver() == RingReader::Result::caught_up;
+    pacer_.after_read(reader_.frames_read() - before, caught_up);
   }
   void after_reading(RingReader::Result result) noexcept;
   void notify() noexcept;
@@ -82,6 +93,9 @@ class ShmLink final : public Link,
   RingReader reader_;
   FrameSink* sink_ = nullptr;  // Set from `start` until `shut`.
   ShmTransport& transport_;
+
+  Pacer pacer_;
+  std::uint64_t written_when_read_ = 0;
 
   // The transport's notes.
   bool hot_ = false;

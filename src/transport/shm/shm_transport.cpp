@@ -93,8 +93,7 @@ bool ShmTransport::poll() noexcept {
   for (std::size_t index = 0; index < hot_count_; ++index) {
     ShmLink& link = *hot_[index];
     if (!link.reader_.has_frame()) continue;
-    link.last_busy_pass_ = passes_;
-    link.deliver();
+    link.deliver_at_pace(passes_ - std::exchange(link.last_busy_pass_, passes_));
     moved = true;
   }
   if (board_->ready.load(std::memory_order_relaxed) == 0 && pending_.empty() &&

@@ -13,7 +13,12 @@ using namespace std::chrono_literals;
 
 // The kind (8 bits) below the body's size (24), then the word.
 constexpr std::size_t header_size = 12;
-constexpr std::size_t bulk_size = 256 * base::kibibyte;
+constexpr std::size_t longest_bulk = 256 * base::kibibyte;
+
+// What the kernel passes down its stack as one packet, at least. A round size with a header spills
+// a few bytes into one more, which costs nearly as much as a full one.
+constexpr std::size_t packet_size = 65'000;
+constexpr std::size_t bulk_size = 4 * packet_size - header_size;
 
 // Up to this size, copying a body costs less than a system call for it.
 constexpr std::size_t largest_copied = 16 * base::kibibyte;
@@ -82,12 +87,17 @@ bool TcpLink::follows_a_write() const noexcept {
 
 // Writes the output, which ends with this frame's header, and the body from where it lies.
 bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t size) noexcept {
-  std::array<base::Bytes, most_pieces + 1> all;
-  all[0] = output_->filled();
-  std::ranges::copy(pieces, &all[1]);
   const std::size_t buffered = output_->size();
-  std::size_t written =
-      note_write(socket_.write(std::span(all).first(pieces.size() + 1)), buffered + size);
+  // In a burst, what would spill is corked, to leave with the next frame.
+  const std::size_t spill = (buffered + size) % packet_size;
+  const bool in_burst = buffered > header_size || follows_a_write();
+  const std::size_t offered = buffered + size - (in_burst && spill <= largest_copied ? spill : 0);
+  std::array<base::Bytes, most_pieces + 1> all{output_->filled()};
+  std::size_t count = 1;
+  for (std::size_t left = offered - buffered; left > 0; left -= all[count++].size()) {
+    all[count] = pieces[count - 1].first(std::min(left, pieces[count - 1].size()));
+  }
+  std::size_t written = note_write(socket_.write(std::span(all).first(count)), offered);
   const bool begun = written > buffered - header_size;
   if (!begun) output_->shrink(header_size);
   output_->consume(std::min(written, buffered));
@@ -102,6 +112,7 @@ bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t siz
     }
   }
   transport_.buffers().reclaim(output_);
+  if (output_ && !stalled_ && !broken_) transport_.cork(*this);
   return begun;
 }
 
@@ -201,7 +212,7 @@ void TcpLink::parse_input() noexcept {
     const auto kind = static_cast<Kind>(control);
     const std::size_t size = control >> 8U;
     after_large_bulk_ = kind == bulk_kind && size > largest_copied;
-    if (size > (kind == bulk_kind ? bulk_size : largest_body)) {
+    if (size > (kind == bulk_kind ? longest_bulk : largest_body)) {
       return end(Errc::protocol_violation, "a corrupt frame: it is longer than any may be");
     }
     if (kind == bulk_kind) {

@@ -49,22 +49,24 @@ template <class From>
   return post_receive(from, {&whole, 1}, tag, {.mask = mask});
 }
 
-// The usual receive, with the context held. Null if it needs more than a spare operation.
-inline Operation* try_receive(worker::Core& core, base::MutableBytes bytes,
-                              const Pattern& pattern) noexcept {
-  Operation* const operation =
-      refusal_for(core, pattern) ? nullptr : core.operations().reuse(Purpose::receive);
-  if (operation == nullptr) [[unlikely]] {
-    return nullptr;
+[[gnu::noinline]] Operation* match_and_leave(detail::Home& home, engine::Caller& me,
+                                             Operation& operation) noexcept {
+  home.core->matcher().post(operation, {});
+  return home.context.leave_favoured(me) ? &operation : home.context.finish_leaving(&operation);
+}
+
+// The usual receive, for the favoured thread, which it takes out of the context.
+inline Operation* post_and_leave(detail::Home& home, engine::Caller& me, protocol::Matcher& matcher,
+                                 Operation& operation, base::MutableBytes bytes,
+                                 const Pattern& pattern) noexcept {
+  const bool may_match = !matcher.nothing_unexpected();
+  if (!may_match) matcher.post_unmatched(operation);
+  operation.payload = protocol::Payload(bytes);
+  operation.pattern = pattern;
+  if (may_match) [[unlikely]] {
+    return match_and_leave(home, me, operation);
   }
-  operation->payload = protocol::Payload(bytes);
-  operation->pattern = pattern;
-  if (core.matcher().nothing_unexpected()) [[likely]] {
-    core.matcher().post_unmatched(*operation);
-  } else {
-    core.matcher().post(*operation, {});
-  }
-  return operation;
+  return home.context.leave_favoured(me) ? &operation : home.context.finish_leaving(&operation);
 }
 
 template <class From>
@@ -96,15 +98,16 @@ std::optional<Completion> peek(From from, Message* into, Tag tag, Tag mask) noex
 detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
                                  Tag mask) noexcept {
   const PeerSlot* const slot = Access::slot(peer);
-  if (slot != nullptr && slot->home->context.try_enter_favoured()) [[likely]] {
-    Home& home = *slot->home;
-    Operation* operation = nullptr;
-    if (slot->generation == Access::generation(peer) && slot->connection->session().opened()) {
-      operation = try_receive(*home.core, bytes, {&slot->connection->session(), tag, mask});
-    }
-    home.context.leave_favoured();
-    if (operation != nullptr) [[likely]] {
-      return operation;
+  if (slot == nullptr) return receive_generally(peer, bytes, tag, mask);
+  Home& home = *slot->home;
+  engine::Caller* const me = home.context.try_enter_favoured();
+  if (me != nullptr && slot->generation == Access::generation(peer)) [[likely]] {
+    protocol::Session& session = slot->connection->session();
+    if (session.opened() && !session.inbound().refusal()) [[likely]] {
+      worker::Core& core = *home.core;
+      if (Operation* const operation = core.operations().reuse(Purpose::receive)) [[likely]] {
+        return post_and_leave(home, *me, core.matcher(), *operation, bytes, {&session, tag, mask});
+      }
     }
   }
   return receive_generally(peer, bytes, tag, mask);
@@ -112,12 +115,11 @@ detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
 
 detail::Outcome* detail::receive(Home* home, std::span<std::byte> bytes, Tag tag,
                                  Tag mask) noexcept {
-  if (home != nullptr && home->context.try_enter_favoured()) [[likely]] {
-    Operation* const operation =
-        home->core != nullptr ? try_receive(*home->core, bytes, {nullptr, tag, mask}) : nullptr;
-    home->context.leave_favoured();
-    if (operation != nullptr) [[likely]] {
-      return operation;
+  engine::Caller* const me = home != nullptr ? home->context.try_enter_favoured() : nullptr;
+  if (me != nullptr && home->core != nullptr && !home->core->refusal()) [[likely]] {
+    worker::Core& core = *home->core;
+    if (Operation* const operation = core.operations().reuse(Purpose::receive)) [[likely]] {
+      return post_and_leave(*home, *me, core.matcher(), *operation, bytes, {nullptr, tag, mask});
     }
   }
   return receive_generally(home, bytes, tag, mask);

@@ -55,15 +55,12 @@ void dispose(Operation& operation) noexcept {
 void detail::release(Outcome* outcome) noexcept {
   auto& operation = static_cast<Operation&>(*outcome);
   Home* const home = operation.home;
-  if (home != nullptr && home->context.try_enter_favoured()) [[likely]] {
-    const bool recycled =
-        is_done(operation) && home->core != nullptr && home->core->operations().try_keep(operation);
-    home->context.leave_favoured();
-    if (recycled) [[likely]] {
-      return;
-    }
+  engine::Caller* const me = home != nullptr ? home->context.try_enter_favoured() : nullptr;
+  if (me == nullptr || !is_done(operation) || home->core == nullptr ||
+      !home->core->operations().try_keep(operation)) [[unlikely]] {
+    return release_generally(operation);
   }
-  release_generally(operation);
+  if (!home->context.leave_favoured(*me)) home->context.finish_leaving();
 }
 
 void detail::cancel(Outcome* outcome) noexcept {

@@ -44,13 +44,12 @@ Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Ta
 
 detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept {
   static constexpr SendOptions plain;
-  const PeerSlot* const slot = Access::slot(peer);
-  if (slot != nullptr && slot->home->context.try_enter_favoured()) [[likely]] {
-    const bool sent = slot->generation == Access::generation(peer) &&
-                      slot->connection->session().outbound().try_send(bytes, tag);
-    slot->home->context.leave_favoured();
-    if (sent) [[likely]] {
-      return nullptr;
+  if (const PeerSlot* const slot = Access::slot(peer)) [[likely]] {
+    engine::Context& context = slot->home->context;
+    engine::Caller* const me = context.try_enter_favoured();
+    if (me != nullptr && slot->generation == Access::generation(peer) &&
+        slot->connection->session().outbound().try_send(bytes, tag)) [[likely]] {
+      return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Outcome*>(nullptr);
     }
   }
   return send_generally(peer, bytes, tag, plain);

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+
+#include "base/bytes.hpp"
+
+namespace headway::os {
+
+// Below this size, these gain nothing over memcpy.
+inline constexpr std::size_t smallest_bulk_copy = 2048;
+
+// For memory that another core has just used. memcpy's string instruction keeps too few of those
+// slow lines in flight.
+void copy_between_cores(std::byte* to, base::Bytes from) noexcept;
+
+// The same, but writes to main memory. Where cores share no cache, that is the quicker way from one
+// to the other. The stores are ordered before any that follow.
+void copy_past_cache(std::byte* to, base::Bytes from) noexcept;
+
+}  // namespace headway::os

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "os/cpu.hpp"
+
+namespace headway::transport::shm {
+
+// Keeps a reader off the heels of a distant writer. A reader that has caught up takes each line,
+// and through its prefetcher those after it, just as the writer needs them; the two then move at
+// one line for each round trip between their cores. A short rest lets the writer get clear.
+class Pacer {
+ public:
+  // Before each read. `isolated` says that the reader has waited long, or has sent something, since
+  // the last one: so this is a conversation rather than a stream.
+  void before_read(bool isolated) noexcept {
+    if (isolated) run_ = 0;
+    resting_ = dense_ && caught_up_;
+    if (!resting_) return;
+    const base::Time until = base::Clock::now() + rest;
+    while (base::Clock::now() < until) os::relax();
+  }
+
+  void after_read(std::uint64_t frames, bool caught_up) noexcept {
+    caught_up_ = caught_up;
+    if (!resting_) {
+      run_ += frames;
+      dense_ |= run_ >= frames_to_start;
+    } else if (caught_up && frames < frames_to_go_on) {
+      dense_ = false;  // The rest only cost time.
+      run_ = 0;
+    }
+  }
+
+ private:
+  static constexpr base::Duration rest = std::chrono::microseconds(3);
+  static constexpr std::uint64_t frames_to_start = 24;
+  static constexpr std::uint64_t frames_to_go_on = 12;
+
+  std::uint64_t run_ = 0;
+  bool dense_ = false;
+  bool caught_up_ = false;
+  bool resting_ = false;
+};
+
+}  // namespace headway::transport::shm
