@@ -2,6 +2,7 @@
 /// Views of the caller's memory. They own nothing, and are values usable from any thread.
 #pragma once
 
+#include <concepts>
 #include <cstddef>
 #include <ranges>
 #include <span>
@@ -9,14 +10,22 @@
 
 namespace headway {
 
+template <class Byte>
+class BasicBuffer;
+
+/// Whether `Value` holds the address of data, rather than data.
+template <class Value>
+concept RefersToData = std::ranges::view<Value> || std::same_as<Value, BasicBuffer<std::byte>> ||
+                       std::same_as<Value, BasicBuffer<const std::byte>>;
+
 /// Contiguous, trivially copyable values whose storage outlives the expression that names them.
-/// A temporary that owns its storage is refused. So is a range of views, which holds addresses
-/// rather than data: pass that to `send_gather` or `receive_scatter`.
+/// A temporary that owns its storage is refused. So is a list of views or buffers: for that, give
+/// `send_gather` a list of `SendBuffer`, or `receive_scatter` one of `ReceiveBuffer`.
 template <class Range>
 concept BorrowedValues = std::ranges::contiguous_range<Range> && std::ranges::sized_range<Range> &&
                          std::ranges::borrowed_range<Range> &&
                          std::is_trivially_copyable_v<std::ranges::range_value_t<Range>> &&
-                         !std::ranges::view<std::ranges::range_value_t<Range>>;
+                         !RefersToData<std::ranges::range_value_t<Range>>;
 
 /// The caller's bytes, as an operation sees them. Use it as `SendBuffer` or `ReceiveBuffer`.
 template <class Byte>

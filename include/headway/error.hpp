@@ -17,6 +17,7 @@ namespace headway {
 enum class Errc {
   cancelled = 1,        ///< Cancelled on this side. `operation_canceled`
   timed_out,            ///< A deadline passed. `timed_out`
+  unfinished,           ///< A wait ran out of time, and its operations run on. `timed_out`
   truncated,            ///< The message was larger than the buffer. `message_size`
   cancelled_by_peer,    ///< The peer cancelled its half of the transfer. `operation_canceled`
   closed,               ///< This side closed the peer or the worker. `operation_canceled`

@@ -11,11 +11,20 @@ namespace headway {
 /// What a message is matched by. All 64 bits are the user's.
 using Tag = std::uint64_t;
 
+/// The bits of a tag that a receive compares. A type of its own, so that it is never taken for a
+/// tag.
+struct TagMask {
+  /// Compares the bits that are set in `compared`.
+  constexpr TagMask(std::uint64_t compared) noexcept : bits(compared) {}
+
+  std::uint64_t bits;  ///< The bits that must be equal.
+};
+
 /// The mask that compares every bit of a tag.
-inline constexpr Tag exact_tag = ~Tag{0};
+inline constexpr TagMask exact_tag{~std::uint64_t{0}};
 
 /// The mask that compares no bit, and so matches every tag.
-inline constexpr Tag any_tag = 0;
+inline constexpr TagMask any_tag{0};
 
 /// When to give up: a time, a duration from now, or never.
 class Deadline {
@@ -28,6 +37,12 @@ class Deadline {
 
   /// At `time`.
   constexpr Deadline(Clock::time_point time) noexcept : time_(time) {}
+
+  /// At `time`, given in other units.
+  template <class Duration>
+  Deadline(std::chrono::time_point<Clock, Duration> time) noexcept
+      : Deadline(std::chrono::duration<long double>(time.time_since_epoch()) -
+                 Clock::now().time_since_epoch()) {}
 
   /// `delay` after this call. A century or more means never.
   template <class Rep, class Period>
@@ -63,7 +78,7 @@ struct SendOptions {
 /// Options of a receive, probe or claim.
 struct ReceiveOptions {
   /// The bits of the tag that must be equal.
-  Tag mask = exact_tag;
+  TagMask mask = exact_tag;
   /// If unfinished by then, the operation is cancelled and completes with `Errc::timed_out`.
   Deadline deadline{};
 };

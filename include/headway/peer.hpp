@@ -86,7 +86,8 @@ class HEADWAY_EXPORT Peer {
 
   /// Polls once, and describes the matching message if one is here. If none is and none can come,
   /// the result holds the reason as its error.
-  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, Tag mask = exact_tag) const noexcept;
+  [[nodiscard]] std::optional<Completion> try_probe(Tag tag,
+                                                    TagMask mask = exact_tag) const noexcept;
 
   /// A matched probe: like `probe`, but moves the message into `message`, where no other receive
   /// can take it. `message` is emptied first, and borrowed like a buffer.
@@ -94,7 +95,7 @@ class HEADWAY_EXPORT Peer {
 
   /// Like `try_probe`, but empties `message` and moves what it finds into it.
   [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
-                                                    Tag mask = exact_tag) const noexcept;
+                                                    TagMask mask = exact_tag) const noexcept;
 
   /// Completes when the handshake has ended, with its result. Starts a lazy connection. Cancelling
   /// this request only stops the waiting; `abort` cancels the connection.

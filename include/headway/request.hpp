@@ -153,7 +153,7 @@ struct Finished {
                                                               Deadline deadline = {});
 
 /// Waits until all of `requests` have finished, and returns the first error among them, if any.
-/// Each keeps its result. If `deadline` passes, returns `Errc::timed_out` and they run on. Any
+/// Each keeps its result. If `deadline` passes, returns `Errc::unfinished` and they run on. Any
 /// thread may call this; in a callback, it gives `Errc::blocked_in_callback` rather than block.
 [[nodiscard]] HEADWAY_EXPORT std::error_code wait_all(std::span<const Request> requests,
                                                       Deadline deadline = {}) noexcept;

@@ -68,7 +68,8 @@ struct HEADWAY_EXPORT Settings {
   [[nodiscard]] static Settings from_environment(Settings base);
 
   /// Sets one member from text. `name` is the member's or the variable's, in either case. Throws
-  /// `Error`, and changes nothing, if the name or the value is bad.
+  /// `Error`, and changes nothing, if the name or the value is bad. An empty value restores
+  /// the default.
   void set(std::string_view name, std::string_view value);
 
   /// Every setting, with its value here.

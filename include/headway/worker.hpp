@@ -90,14 +90,14 @@ class HEADWAY_EXPORT Worker {
   Request probe(Tag tag, const ReceiveOptions& options = {}) noexcept;
 
   /// Like `Peer::try_probe`, from any peer.
-  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, Tag mask = exact_tag) noexcept;
+  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, TagMask mask = exact_tag) noexcept;
 
   /// Like `Peer::claim`, from any peer.
   Request claim(Message& message, Tag tag, const ReceiveOptions& options = {}) noexcept;
 
   /// Like `Peer::try_claim`, from any peer.
   [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
-                                                    Tag mask = exact_tag) noexcept;
+                                                    TagMask mask = exact_tag) noexcept;
 
   /// One pass over the transports, which never blocks. Returns whether anything moved. Optional:
   /// nothing depends on it being called.

@@ -16,6 +16,7 @@ struct Meaning {
 constexpr std::array meanings{
     Meaning{std::errc::operation_canceled, "the operation was cancelled"},
     Meaning{std::errc::timed_out, "the deadline passed"},
+    Meaning{std::errc::timed_out, "the wait ran out of time before every operation had finished"},
     Meaning{std::errc::message_size, "the message is larger than the buffer"},
     Meaning{std::errc::operation_canceled, "the peer cancelled the transfer"},
     Meaning{std::errc::operation_canceled, "the connection or the worker was closed on this side"},

@@ -16,7 +16,7 @@ class Session;
 
 // Which parts of a message a receive looks at. Patterns of one shape can share a hash index.
 struct Shape {
-  Tag mask = exact_tag;
+  Tag mask = exact_tag.bits;
   bool directed = false;
 
   [[nodiscard]] std::uint64_t hash(const Session* source, Tag tag) const noexcept {
@@ -36,7 +36,7 @@ struct Shape {
 struct Pattern {
   Session* source = nullptr;  // Null for any.
   Tag tag = 0;
-  Tag mask = exact_tag;
+  Tag mask = exact_tag.bits;
 
   [[nodiscard]] bool matches(const Session* from, Tag sent) const noexcept {
     return ((sent ^ tag) & mask) == 0 && (source == nullptr || source == from);

@@ -295,5 +295,14 @@ TEST_P(Callbacks, PeerEventsReportArrivalsAndOnlyUnaskedEndings) {
   EXPECT_EQ(arrived.size() + lost.size(), 0U);
 }
 
+TEST(CallbacksWithNoWorker, ALongChainDoesNotGrowTheStack) {
+  int left = 200'000;
+  std::function<void(const Completion&)> again = [&](const Completion&) {
+    if (--left > 0) Peer().send({}, 1).then(std::ref(again));
+  };
+  again({});
+  EXPECT_EQ(left, 0);
+}
+
 }  // namespace
 }  // namespace headway::test

@@ -266,5 +266,25 @@ TEST_P(Close, NoDescriptorIsLeftBehind) {
   EXPECT_TRUE(eventually([&] { return open_descriptors() <= before; }));
 }
 
+TEST_P(Close, AWorkerReportsSendsToAPeerThatWasLostEarlier) {
+  pair(
+      [](Side& side) {
+        send_word(side.peer, 1, 1);
+        side.other.meet();
+        side.other.kill();
+        EXPECT_EQ(side.peer.receive({}, 1).wait().error, Errc::peer_lost);
+        EXPECT_EQ(side.worker.close().wait().error, Errc::peer_lost);
+      },
+      [](Side& side) { side.other.meet(); });
+}
+
+TEST_P(Close, OneThatIsCutShortDoesNotLookOrderly) {
+  pair([](Side& side) { EXPECT_EQ(side.peer.receive({}, 2).wait().error, Errc::peer_lost); },
+       [](Side& side) {
+         const Request unmatched = side.peer.send({}, 1, {.synchronous = true});
+         EXPECT_EQ(side.peer.close({.deadline = moment}).wait().error, Errc::timed_out);
+       });
+}
+
 }  // namespace
 }  // namespace headway::test

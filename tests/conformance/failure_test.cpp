@@ -199,5 +199,66 @@ TEST_P(Failure, ASlowCallbackIsNotTakenForDeath) {
       });
 }
 
+TEST_P(Failure, LastMessagesSurviveAStallPastTheKeepAliveLimit) {
+  constexpr std::uint64_t count = 600;
+  settings.keep_alive = keep_alive;
+  pair(
+      [](Side& side) {
+        {
+          const Stall stall(side.worker);
+          side.other.tell();
+          side.other.hear();
+          side.other.kill();
+          std::this_thread::sleep_for(2 * keep_alive);
+        }
+        EXPECT_TRUE(eventually([&] { return side.peer.failure().has_value(); }));
+        EXPECT_EQ(failure_of(side.peer).code(), Errc::peer_lost);
+        for (std::uint64_t i = 0; i < count; ++i) ASSERT_EQ(receive_word(side.peer, 1), i);
+      },
+      [](Side& side) {
+        side.other.hear();
+        for (std::uint64_t i = 0; i < count; ++i) send_word(side.peer, i, 1);
+        side.worker.progress();  // Uncorks.
+        side.other.tell();
+        side.other.meet();
+      });
+}
+
+// A dropped peer that has yet to notice must not use up the wake-up that the others count on.
+TEST_P(Failure, ADroppedPeerThatWritesOnSilencesNobody) {
+  if (const Process* parent = Process::parent()) {
+    Worker worker(settings);
+    const Peer peer = join(worker, parent->hear());
+    const Stall stall(worker);
+    parent->meet();
+    parent->hear();
+    send_word(peer, 7, 1);
+    parent->meet();
+    parent->hear();
+    return;
+  }
+  Worker worker(settings);
+  const std::string at = listen(worker);
+  std::array children{Process::spawn(), Process::spawn()};
+  std::vector<Peer> peers;
+  for (const Process& child : children) {
+    child.tell(at);
+    peers.push_back(admit(worker));
+    child.meet();
+  }
+  peers[0].abort();
+  std::uint64_t word = 0;
+  const Inbox<Completion> arrived;
+  peers[1].receive(one(word), 1).then(arrived);
+  std::this_thread::sleep_for(moment);  // Lets the worker park.
+  for (const Process& child : children) {
+    child.tell();
+    child.meet();
+  }
+  EXPECT_EQ(arrived.take().error, success);
+  EXPECT_EQ(word, 7U);
+  for (const Process& child : children) child.tell();
+}
+
 }  // namespace
 }  // namespace headway::test

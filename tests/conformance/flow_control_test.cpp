@@ -227,5 +227,20 @@ TEST_P(FlowControl, SendsQueueBehindAStoppedReceiverInOrder) {
       });
 }
 
+TEST_P(FlowControl, BudgetThatIdlePeersHoldIsRecalledForOneThatNeedsIt) {
+  settings.eager_memory = 1_MiB;
+  Worker receiver(settings);
+  const std::string at = listen(receiver);
+  Worker senders(settings);
+  const Bytes out(eager_limit);
+  Bytes in(eager_limit);
+  // Each takes a share for one large message, and keeps it when that has been received.
+  for (int number = 0; number < 40; ++number) {
+    const Peer peer = senders.connect(at);
+    ASSERT_TRUE(peer.send(out, 1).wait_for(patience)) << "peer " << number << " waits for a match";
+    ASSERT_EQ(receiver.receive(in, 1).wait().error, success);
+  }
+}
+
 }  // namespace
 }  // namespace headway::test

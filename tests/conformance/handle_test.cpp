@@ -33,6 +33,9 @@ static_assert(refused<std::string> && refused<std::array<int, 2>>);
 static_assert(refused<std::vector<std::string>&> && refused<std::vector<std::span<int>>&>);
 static_assert(refused<std::vector<bool>&> && refused<std::set<int>&>);
 
+static_assert(refused<std::vector<SendBuffer>&> && refused<std::vector<ReceiveBuffer>&>);
+static_assert(!std::convertible_to<decltype(any_tag), Tag>);
+static_assert(std::convertible_to<decltype(Clock::now() + 0.5s), Deadline>);
 static_assert(std::is_same_v<Tag, std::uint64_t>);
 static_assert(std::is_trivially_copyable_v<Peer> && std::regular<Peer>);
 static_assert(std::totally_ordered<Peer>);

@@ -148,5 +148,19 @@ TEST_P(LazyConnection, AWorkerThatOnlyConnectsOpensNoPort) {
        });
 }
 
+TEST_P(LazyConnection, ASenderThatClosesAtOnceStillMergesWithItsReceiversCall) {
+  for (int round = 0; round < 30; ++round) {
+    Worker sender(settings);
+    Worker receiver(settings);
+    const Peer to = sender.connect(receiver.address());
+    const Peer from = receiver.connect(sender.address());
+    const std::uint64_t word = 7;
+    to.send(one(word), 1).detach();
+    const Request closed = sender.close();
+    ASSERT_EQ(receive_word(from, 1), word);
+    ASSERT_EQ(closed.wait().error, success);
+  }
+}
+
 }  // namespace
 }  // namespace headway::test

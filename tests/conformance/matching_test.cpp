@@ -77,7 +77,7 @@ TEST_P(Matching, EveryBitOfATagCounts) {
 TEST_P(Matching, ManyPostedReceivesMatchInReverse) {
   pair([](Side& side) {
     const auto count = scaled<std::size_t>(5000, 100'000);
-    for (const Tag mask : {exact_tag, Tag{0xffff'ffff}}) {
+    for (const Tag mask : {exact_tag.bits, Tag{0xffff'ffff}}) {
       std::vector<std::uint64_t> words(count);
       std::vector<Request> requests;
       for (Tag tag = 0; tag < count; ++tag) {

@@ -83,7 +83,7 @@ TEST_P(Waiting, WaitAllGivesTheFirstErrorAndKeepsEachResult) {
   pair([](Side& side) {
     const std::array requests{side.peer.receive({}, 1), Request(), side.peer.receive({}, 2),
                               side.peer.receive({}, 3), side.peer.receive({}, 4)};
-    EXPECT_EQ(wait_all(requests, moment), Errc::timed_out);
+    EXPECT_EQ(wait_all(requests, moment), Errc::unfinished);
     requests[3].cancel();
     side.other.meet();
     send_word(side.peer, 5, 2);

@@ -23,7 +23,7 @@ struct Posting {
   Kind kind = Kind::receive;
   std::optional<std::size_t> source;
   Tag tag = 0;
-  Tag mask = exact_tag;
+  Tag mask = exact_tag.bits;
 
   [[nodiscard]] bool accepts(const Arrival& message) const {
     return source.value_or(message.source) == message.source && ((tag ^ message.tag) & mask) == 0;

@@ -20,8 +20,8 @@ namespace {
 constexpr std::size_t sources = 3;
 
 // More masks than the worker keeps indexes for.
-constexpr std::array<Tag, 9> masks{exact_tag, 0xff, 0x0f,          0xf0,   ~Tag{1},
-                                   ~Tag{0xf}, 0x55, Tag{1} << 63U, any_tag};
+constexpr std::array<Tag, 9> masks{exact_tag.bits, 0xff, 0x0f,          0xf0,        ~Tag{1},
+                                   ~Tag{0xf},      0x55, Tag{1} << 63U, any_tag.bits};
 
 enum class Action { send, receive, probe, claim, try_probe, try_claim, cancel, withdraw };
 
@@ -30,7 +30,7 @@ struct Step {
   std::size_t source = 0;
   bool any_source = false;
   Tag tag = 0;
-  Tag mask = exact_tag;
+  Tag mask = exact_tag.bits;
   bool synchronous = false;
   std::size_t victim = 0;  // Which entry to cancel or withdraw, modulo their number.
 };
@@ -73,7 +73,7 @@ class Table {
   // Nothing else has matched, and the messages that are left come out oldest first.
   void finish() {
     while (!model_.posted.empty()) cancel(0);
-    while (!model_.waiting.empty()) post({.any_source = true, .mask = any_tag}, Kind::receive);
+    while (!model_.waiting.empty()) post({.any_source = true, .mask = any_tag.bits}, Kind::receive);
     RC_ASSERT_FALSE(receiver_.try_probe(0, any_tag).has_value());
   }
 

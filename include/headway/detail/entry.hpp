@@ -46,8 +46,10 @@ class CallbackOf final : public Callback {
 HEADWAY_EXPORT Outcome* send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept;
 HEADWAY_EXPORT Outcome* send(Peer peer, std::span<const std::byte> bytes, Tag tag,
                              const SendOptions& options) noexcept;
-HEADWAY_EXPORT Outcome* receive(Peer peer, std::span<std::byte> bytes, Tag tag, Tag mask) noexcept;
-HEADWAY_EXPORT Outcome* receive(Home* home, std::span<std::byte> bytes, Tag tag, Tag mask) noexcept;
+HEADWAY_EXPORT Outcome* receive(Peer peer, std::span<std::byte> bytes, Tag tag,
+                                TagMask mask) noexcept;
+HEADWAY_EXPORT Outcome* receive(Home* home, std::span<std::byte> bytes, Tag tag,
+                                TagMask mask) noexcept;
 HEADWAY_EXPORT Outcome* expire_at(Outcome* outcome, Deadline deadline) noexcept;
 
 HEADWAY_EXPORT bool test(Outcome* outcome) noexcept;

@@ -13,10 +13,10 @@ using worker::Operation;
 using worker::Purpose;
 using worker::Visit;
 
-Pattern pattern_for(const Visit& visit, Tag tag, Tag mask) noexcept {
-  if (visit.connection() == nullptr) return {nullptr, tag, mask};
+Pattern pattern_for(const Visit& visit, Tag tag, TagMask mask) noexcept {
+  if (visit.connection() == nullptr) return {nullptr, tag, mask.bits};
   visit.connection()->want();
-  return {&visit.connection()->session(), tag, mask};
+  return {&visit.connection()->session(), tag, mask.bits};
 }
 
 const std::error_code& refusal_for(const worker::Core& core, const Pattern& pattern) noexcept {
@@ -44,7 +44,7 @@ Operation* post_receive(From from, std::span<const ReceiveBuffer> pieces, Tag ta
 
 template <class From>
 [[gnu::noinline]] Operation* receive_generally(From from, base::MutableBytes bytes, Tag tag,
-                                               Tag mask) noexcept {
+                                               TagMask mask) noexcept {
   const ReceiveBuffer whole(bytes);
   return post_receive(from, {&whole, 1}, tag, {.mask = mask});
 }
@@ -78,7 +78,7 @@ Operation* post_probe(From from, Message* into, Tag tag, const ReceiveOptions& o
 }
 
 template <class From>
-std::optional<Completion> peek(From from, Message* into, Tag tag, Tag mask) noexcept {
+std::optional<Completion> peek(From from, Message* into, Tag tag, TagMask mask) noexcept {
   if (into != nullptr) *into = {};
   const Visit visit(from);
   if (!visit) return Completion{.error = visit.failure()};
@@ -96,7 +96,7 @@ std::optional<Completion> peek(From from, Message* into, Tag tag, Tag mask) noex
 }  // namespace
 
 detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
-                                 Tag mask) noexcept {
+                                 TagMask mask) noexcept {
   const PeerSlot* const slot = Access::slot(peer);
   if (slot == nullptr) return receive_generally(peer, bytes, tag, mask);
   Home& home = *slot->home;
@@ -106,7 +106,8 @@ detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
     if (session.opened() && !session.inbound().refusal()) [[likely]] {
       worker::Core& core = *home.core;
       if (Operation* const operation = core.operations().reuse(Purpose::receive)) [[likely]] {
-        return post_and_leave(home, *me, core.matcher(), *operation, bytes, {&session, tag, mask});
+        return post_and_leave(home, *me, core.matcher(), *operation, bytes,
+                              {&session, tag, mask.bits});
       }
     }
   }
@@ -114,12 +115,13 @@ detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
 }
 
 detail::Outcome* detail::receive(Home* home, std::span<std::byte> bytes, Tag tag,
-                                 Tag mask) noexcept {
+                                 TagMask mask) noexcept {
   engine::Caller* const me = home != nullptr ? home->context.try_enter_favoured() : nullptr;
   if (me != nullptr && home->core != nullptr && !home->core->refusal()) [[likely]] {
     worker::Core& core = *home->core;
     if (Operation* const operation = core.operations().reuse(Purpose::receive)) [[likely]] {
-      return post_and_leave(*home, *me, core.matcher(), *operation, bytes, {nullptr, tag, mask});
+      return post_and_leave(*home, *me, core.matcher(), *operation, bytes,
+                            {nullptr, tag, mask.bits});
     }
   }
   return receive_generally(home, bytes, tag, mask);
@@ -151,19 +153,19 @@ Request Worker::claim(Message& message, Tag tag, const ReceiveOptions& options) 
   return Request(post_probe(home_, &message, tag, options));
 }
 
-std::optional<Completion> Peer::try_probe(Tag tag, Tag mask) const noexcept {
+std::optional<Completion> Peer::try_probe(Tag tag, TagMask mask) const noexcept {
   return peek(*this, nullptr, tag, mask);
 }
 
-std::optional<Completion> Worker::try_probe(Tag tag, Tag mask) noexcept {
+std::optional<Completion> Worker::try_probe(Tag tag, TagMask mask) noexcept {
   return peek(home_, nullptr, tag, mask);
 }
 
-std::optional<Completion> Peer::try_claim(Message& message, Tag tag, Tag mask) const noexcept {
+std::optional<Completion> Peer::try_claim(Message& message, Tag tag, TagMask mask) const noexcept {
   return peek(*this, &message, tag, mask);
 }
 
-std::optional<Completion> Worker::try_claim(Message& message, Tag tag, Tag mask) noexcept {
+std::optional<Completion> Worker::try_claim(Message& message, Tag tag, TagMask mask) noexcept {
   return peek(home_, &message, tag, mask);
 }
 

@@ -163,7 +163,7 @@ std::error_code wait_all(std::span<const Request> requests, Deadline deadline) n
     if (outcome == nullptr) continue;
     const detail::Outcome* const result =
         outcome->done.load(std::memory_order_acquire) ? outcome : detail::wait(outcome, deadline);
-    if (result == nullptr) return Errc::timed_out;
+    if (result == nullptr) return Errc::unfinished;
     if (result != outcome) return result->completion.error;
     if (first_error == nullptr && result->completion.error) first_error = &result->completion.error;
   }
