@@ -53,7 +53,7 @@ struct HEADWAY_EXPORT Settings {
   /// How long a peer may be silent before it counts as dead. Zero turns the check off.
   std::chrono::nanoseconds keep_alive = std::chrono::seconds(10);
   /// The most that is held, for all peers together, of messages that no receive has matched. Past
-  /// it only envelopes are held: at most 65,536 for each peer, of about 300 bytes each.
+  /// it only envelopes are held: at most 65,536 for each peer, of about 250 bytes each.
   std::size_t eager_memory = std::size_t{16} << 20U;
   /// How much is logged.
   LogLevel log_level = LogLevel::warning;

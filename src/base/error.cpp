@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <memory>
 #include <string_view>
 
 namespace headway {
@@ -60,7 +61,8 @@ class Category final : public std::error_category {
 
 const std::error_category& error_category() noexcept {
   // Never destroyed: background threads and static workers outlive static destructors.
-  static const Category& category = *new Category;
+  alignas(Category) static std::array<std::byte, sizeof(Category)> storage;
+  static const Category& category = *std::construct_at(reinterpret_cast<Category*>(storage.data()));
   return category;
 }
 

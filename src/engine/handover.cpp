@@ -20,8 +20,6 @@ struct FreeCallers {
 
 }  // namespace
 
-Caller Handover::unenrolled;
-
 bool Handover::try_take_mutex() noexcept {
   std::uint32_t expected = unlocked;
   return mutex_.compare_exchange_strong(expected, locked);

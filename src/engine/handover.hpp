@@ -79,7 +79,8 @@ class Handover {
   static Caller* enrol() noexcept;
 
   // Until it is enrolled, a thread shares a record that is never favoured.
-  static Caller unenrolled;
+  static inline constinit Caller unenrolled{};
+  // NOLINTNEXTLINE(cppcoreguidelines-interfaces-global-init): it takes only the address.
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Caller* this_caller =
       &unenrolled;
 

@@ -5,8 +5,8 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
-#include <memory>
 #include <new>
+#include <vector>
 
 #include "base/intrusive_list.hpp"
 
@@ -53,22 +53,21 @@ class Buckets {
 
   // Drops the chains without touching their members. False, and no change, if memory has run out.
   [[nodiscard]] bool reset(std::size_t members) noexcept {
-    const std::size_t size = std::bit_ceil(members);
-    std::unique_ptr<Chain[]> chains(new (std::nothrow) Chain[size]);
-    if (!chains) return false;
-    chains_ = std::move(chains);
-    size_ = size;
-    return true;
+    try {
+      chains_ = std::vector<Chain>(std::bit_ceil(members));
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
   }
 
-  [[nodiscard]] std::size_t size() const noexcept { return size_; }
-  [[nodiscard]] Chain& operator[](std::uint64_t hash) const noexcept {
-    return chains_[hash & (size_ - 1)];
+  [[nodiscard]] std::size_t size() const noexcept { return chains_.size(); }
+  [[nodiscard]] Chain& operator[](std::uint64_t hash) noexcept {
+    return chains_[hash & (size() - 1)];
   }
 
  private:
-  std::unique_ptr<Chain[]> chains_;
-  std::size_t size_ = 0;
+  std::vector<Chain> chains_;
 };
 
 // Up to this many members, walking a queue beats indexing it.

@@ -17,7 +17,7 @@ Unexpected* UnexpectedQueue::search(const Pattern& pattern) noexcept {
   const auto matches = [&](const Unexpected& message) {
     return pattern.matches(message.source, message.tag);
   };
-  if (const Index* const index = size_ > short_queue ? index_for(pattern.shape()) : nullptr) {
+  if (Index* const index = size_ > short_queue ? index_for(pattern.shape()) : nullptr) {
     const auto& chain = index->buckets[pattern.hash()];
     const Unexpected::Entry* entry = chain.first();
     while (entry != nullptr && !matches(*entry->message)) entry = chain.after(*entry);
@@ -29,7 +29,7 @@ Unexpected* UnexpectedQueue::search(const Pattern& pattern) noexcept {
 }
 
 // An index of the whole queue, or null if it is better walked.
-const UnexpectedQueue::Index* UnexpectedQueue::index_for(Shape shape) noexcept {
+UnexpectedQueue::Index* UnexpectedQueue::index_for(Shape shape) noexcept {
   // Building costs several walks, so shapes that take turns must not keep evicting each other.
   constexpr std::uint64_t searches_to_evict = 32;
 

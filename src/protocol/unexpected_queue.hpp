@@ -59,7 +59,7 @@ class UnexpectedQueue {
   };
 
   Unexpected* search(const Pattern& pattern) noexcept;
-  const Index* index_for(Shape shape) noexcept;
+  Index* index_for(Shape shape) noexcept;
 
   base::IntrusiveList<Unexpected> queue_;
   std::size_t size_ = 0;

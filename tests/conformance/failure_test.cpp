@@ -42,6 +42,7 @@ TEST_P(Failure, ADeadPeersLastMessagesComeBeforeItsFailure) {
       [](Side& side) {
         std::array<std::uint64_t, count / 2> words{};
         std::vector<Request> posted;
+        posted.reserve(words.size());
         for (std::uint64_t& word : words) posted.push_back(side.peer.receive(one(word), 1));
         {
           // The worker then finds the messages and the death together.
@@ -229,6 +230,7 @@ TEST_P(Failure, ADroppedPeerThatWritesOnSilencesNobody) {
   if (const Process* parent = Process::parent()) {
     Worker worker(settings);
     const Peer peer = join(worker, parent->hear());
+    parent->meet();
     const Stall stall(worker);
     parent->meet();
     parent->hear();
@@ -244,6 +246,7 @@ TEST_P(Failure, ADroppedPeerThatWritesOnSilencesNobody) {
   for (const Process& child : children) {
     child.tell(at);
     peers.push_back(admit(worker));
+    child.meet();
     child.meet();
   }
   peers[0].abort();

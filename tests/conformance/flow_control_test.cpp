@@ -166,6 +166,7 @@ TEST_P(FlowControl, PastTheEnvelopeLimitSendsWaitAndTheStatisticsSaySo) {
 
         std::vector<std::uint64_t> words(envelope_limit + extra);
         std::vector<Request> received;
+        received.reserve(words.size());
         for (std::uint64_t& word : words) {
           received.push_back(side.peer.receive(one(word), 0, {.mask = any_tag}));
         }

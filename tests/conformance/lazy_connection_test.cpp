@@ -73,6 +73,7 @@ TEST_P(LazyConnection, SimultaneousConnectsMergeAndKeepOrder) {
 
       const Peer peer = worker.connect(address);
       std::vector<Request> sent;
+      sent.reserve(words.size());
       for (const std::uint64_t& word : words) sent.push_back(peer.send(one(word), 1));
       for (const std::uint64_t expected : words) {
         std::uint64_t word = 0;
@@ -97,6 +98,7 @@ TEST_P(LazyConnection, AGroupConnectsAllToAll) {
   for (std::uint64_t rank = 0; rank < count; ++rank) {
     ranks.emplace_back([&, rank] {
       std::vector<Request> sent;
+      sent.reserve(addresses.size());
       for (const Address& to : addresses)
         sent.push_back(workers[rank].connect(to).send(one(rank), 1));
       for (std::uint64_t from = 0; from < count; ++from) {

@@ -51,6 +51,9 @@ class StreamBuffer {
 // Keeps a few buffers between uses.
 class BufferPool {
  public:
+  // One for each direction at once, so that a steady exchange never has to allocate.
+  BufferPool() : spare_{std::make_unique<StreamBuffer>(), std::make_unique<StreamBuffer>()} {}
+
   // Gives `buffer` one if it has none. False if memory has run out.
   [[nodiscard]] bool lend(std::unique_ptr<StreamBuffer>& buffer) noexcept {
     if (buffer) return true;
@@ -71,7 +74,7 @@ class BufferPool {
 
  private:
   std::array<std::unique_ptr<StreamBuffer>, 16> spare_;
-  std::size_t count_ = 0;
+  std::size_t count_ = 2;
 };
 
 }  // namespace headway::transport::tcp

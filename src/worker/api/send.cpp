@@ -5,7 +5,6 @@
 namespace headway {
 namespace {
 
-using detail::Access;
 using worker::Operation;
 using worker::Purpose;
 using worker::Visit;

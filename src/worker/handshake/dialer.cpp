@@ -136,7 +136,7 @@ void Dialer::answer_challenge(Attempt& attempt, Record record) {
 }
 
 void Dialer::on_welcome(const Record& record) {
-  Welcome welcome = decode<Welcome>(record);
+  auto welcome = decode<Welcome>(record);
   if (welcome_) throw Error(Errc::protocol_violation, "the listener sent a second welcome");
   if (!os::secretly_equal(welcome.digest, transcript_.prove(Transcript::Role::listener, key()))) {
     throw Error(Errc::access_denied, "wrong key: the listener did not prove that it has ours");
