@@ -11,7 +11,7 @@ Operations::Operations(detail::Home* home, engine::Loop loop, engine::Pump& pump
       timer_(loop, [this] { expire_due(); }) {}
 
 Operations::~Operations() {
-  while (spare_ != nullptr) delete std::exchange(spare_, next_spare(*spare_));
+  for (const Operation* spare : std::span(spares_).first(spare_count_)) delete spare;
 }
 
 Operation& Operations::make(Operation::Purpose purpose) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <functional>
 #include <system_error>
@@ -22,12 +23,10 @@ class Operations {
 
   // Null if there is no spare one. Its completion is a success, with stale details.
   [[nodiscard]] Operation* reuse(Operation::Purpose purpose) noexcept {
-    Operation* const operation = spare_;
-    if (operation == nullptr) [[unlikely]] {
+    if (spare_count_ == 0) [[unlikely]] {
       return nullptr;
     }
-    spare_ = next_spare(*operation);
-    --spare_count_;
+    Operation* const operation = spares_[--spare_count_];
     operation->done.store(false, std::memory_order_relaxed);
     operation->purpose = purpose;
     return operation;
@@ -42,9 +41,7 @@ class Operations {
     if (operation.flags != 0 || spare_count_ == most_spares) [[unlikely]] {
       return false;
     }
-    operation.base::ListNode<>::previous = static_cast<Posted*>(spare_);
-    spare_ = &operation;
-    ++spare_count_;
+    spares_[spare_count_++] = &operation;
     return true;
   }
 
@@ -68,13 +65,9 @@ class Operations {
  private:
   static constexpr std::size_t most_spares = 16'384;
 
-  static Operation* next_spare(const Operation& operation) noexcept {
-    return static_cast<Operation*>(static_cast<Posted*>(operation.base::ListNode<>::previous));
-  }
   void finish_flagged(Operation& operation) noexcept;
   void expire_due() noexcept;
 
-  Operation* spare_ = nullptr;
   std::size_t spare_count_ = 0;
   detail::Home* home_;
   engine::Context& context_;
@@ -83,6 +76,8 @@ class Operations {
   DeadlineOrder deadlines_;
   base::Time timer_due_ = base::never;
   engine::Timer timer_;
+  // Left unset, so that only what is used becomes resident.
+  std::array<Operation*, most_spares> spares_;
 };
 
 }  // namespace headway::protocol

@@ -15,7 +15,10 @@ class Rings : public testing::Test, public FrameSink {
  protected:
   using Body = std::vector<std::byte>;
 
-  bool write(const Body& body) { return writer.write(1, 0, base::Bytes(body), body.size()); }
+  bool write(const Body& body) {
+    const base::Bytes piece = body;
+    return writer.try_write_inline(1, 0, piece) || writer.write(1, 0, {&piece, 1}, piece.size());
+  }
 
   bool on_frame(Kind /*kind*/, std::uint64_t /*word*/, base::Bytes body) noexcept override {
     received.emplace_back(body.begin(), body.end());

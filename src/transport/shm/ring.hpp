@@ -6,6 +6,7 @@
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "base/bytes.hpp"
@@ -57,27 +58,26 @@ class RingWriter {
   RingWriter() = default;
   explicit RingWriter(Ring& ring) noexcept : ring_(&ring) {}
 
-  // `body` is some bytes or a list of pieces, of `size` in all.
-  template <class Body>
-  [[nodiscard]] bool write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept {
-    if (position_ == slots_end_ && !find_slots()) [[unlikely]] {
+  // The usual case of `write`, which needs no call.
+  [[nodiscard]] bool try_write_inline(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
+    if (position_ == slots_end_ || body.size() > inline_capacity) [[unlikely]] {
       return false;
     }
-    Slot& slot = ring_->slots[position_ % slot_count];
+    publish(kind, word, body.size(), [body](std::byte* to) { base::copy_tiny(to, body); });
+    return true;
+  }
+
+  [[nodiscard]] bool write(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
+                           std::size_t size) noexcept {
+    if (position_ == slots_end_ && !find_slots()) return false;
     if (size <= inline_capacity) {
-      base::copy(slot.body.data(), body);
-    } else {
-      if (!find_bytes(size)) return false;
-      put(&ring_->payload[byte_position_ % payload_capacity], body);
-      base::store(slot.body.data(), byte_position_);
-      byte_position_ += round_up(size, payload_alignment);
+      publish(kind, word, size, [pieces](std::byte* to) { base::copy(to, pieces); });
+      return true;
     }
-    slot.word = word;
-    const std::uint64_t position = ++position_;
-    slot.control.store((position & 0xffff'ffffU) | std::uint64_t{kind} << 32U | size << 40U,
-                       std::memory_order_release);  // Partner: the load in `RingReader::read`.
-    // Owning a line ahead of time keeps its miss out of the store buffer.
-    os::prefetch_to_write(ring_->slots[(position + 16) % slot_count].body.data());
+    if (!find_bytes(size)) return false;
+    put(&ring_->payload[byte_position_ % payload_capacity], pieces);
+    publish(kind, word, size, [this](std::byte* to) { base::store(to, byte_position_); });
+    byte_position_ += round_up(size, payload_alignment);
     return true;
   }
 
@@ -114,6 +114,20 @@ class RingWriter {
       ring_->distant.store(distant_ ? 1 : 0, std::memory_order_relaxed);
     }
     return slots_read;
+  }
+
+  template <class FillBody>
+  void publish(Kind kind, std::uint64_t word, std::size_t size, FillBody fill_body) noexcept {
+    static_assert(inline_capacity <= base::tiny);
+    auto& slots = ring_->slots;
+    const std::uint64_t position = position_++;
+    Slot& slot = slots[position % slot_count];
+    fill_body(slot.body.data());
+    slot.word = word;
+    slot.control.store(((position + 1) & 0xffff'ffffU) | std::uint64_t{kind} << 32U | size << 40U,
+                       std::memory_order_release);  // Partner: the load in `RingReader::read`.
+    // Owning a line ahead of time keeps its miss out of the store buffer.
+    os::prefetch_to_write(slots[(position + 17) % slot_count].body.data());
   }
 
   void put(std::byte* to, base::Bytes piece) const noexcept {
@@ -181,51 +195,55 @@ class RingReader {
   explicit RingReader(Ring& ring) noexcept : ring_(&ring) {}
 
   [[nodiscard]] bool has_frame() const noexcept {
-    return holds(ring_->slots[position_ % slot_count].control.load(std::memory_order_relaxed),
-                 position_);
+    const std::uint64_t control =
+        ring_->slots[position_ % slot_count].control.load(std::memory_order_relaxed);
+    return static_cast<std::uint32_t>(control) == static_cast<std::uint32_t>(position_ + 1);
   }
 
   // Delivers frames, up to the next quarter of either ring, for as long as `sink` wants them.
-  Result read(FrameSink& sink) noexcept {
-    constexpr std::size_t slot_quarter = slot_count / 4;
-    constexpr std::size_t byte_quarter = payload_capacity / 4;
-    Ring& ring = *ring_;
-    std::uint64_t position = position_;
+  [[gnu::noinline]] Result read(FrameSink& sink) noexcept {
+    constexpr std::size_t quarter = slot_count / 4;
+    const Slot* const first = &ring_->slots[position_ % slot_count];
+    const Slot* const end = first + (quarter - position_ % quarter);
+    const Slot* slot = first;
     Result result = Result::stopped;
-    for (bool wanted = true; wanted && result == Result::stopped;) {
-      const Slot& slot = ring.slots[position % slot_count];
-      const std::uint64_t control = slot.control.load(std::memory_order_acquire);
-      if (!holds(control, position)) {
+    for (auto mark = static_cast<std::uint32_t>(position_ + 1); slot != end; ++mark) {
+      const std::uint64_t control = slot->control.load(std::memory_order_acquire);
+      if (static_cast<std::uint32_t>(control) != mark) {
         result = Result::caught_up;
         break;
       }
+      const Slot& frame = *slot++;
       const auto kind = static_cast<Kind>(control >> 32U);
       const std::size_t size = control >> 40U;
       if (size <= inline_capacity) [[likely]] {
-        wanted = sink.on_frame(kind, slot.word, {slot.body.data(), size});
-      } else {
-        const auto start = base::load<std::uint64_t>(slot.body.data());
-        const std::size_t offset = start % payload_capacity;
-        if (size > largest_body || offset + size > payload_capacity) return Result::corrupt;
-        wanted = sink.on_frame(kind, slot.word, {&ring.payload[offset], size});
-        const std::uint64_t end = start + round_up(size, payload_alignment);
-        if (end / byte_quarter != byte_position_ / byte_quarter) result = Result::made_room;
-        byte_position_ = end;
-        ring.bytes_read.store(end, std::memory_order_release);
+        if (!sink.on_frame(kind, frame.word, {frame.body.data(), size})) break;
+      } else if (const std::optional<Result> stop = read_body(sink, frame, kind, size)) {
+        result = *stop;
+        break;
       }
-      if (++position % slot_quarter == 0) result = Result::made_room;
     }
-    position_ = position;
-    ring.slots_read.store(position, std::memory_order_release);  // Partner: `RingWriter::read`.
-    return result;
+    position_ += static_cast<std::uint64_t>(slot - first);
+    ring_->slots_read.store(position_, std::memory_order_release);  // Partner: `RingWriter::read`.
+    return slot == end ? std::max(result, Result::made_room) : result;
   }
 
   [[nodiscard]] std::uint64_t frames_read() const noexcept { return position_; }
   [[nodiscard]] Ring& ring() const noexcept { return *ring_; }
 
  private:
-  static bool holds(std::uint64_t control, std::uint64_t position) noexcept {
-    return static_cast<std::uint32_t>(control) == static_cast<std::uint32_t>(position + 1);
+  // Gives a result if reading must stop here.
+  [[gnu::noinline]] std::optional<Result> read_body(FrameSink& sink, const Slot& slot, Kind kind,
+                                                    std::size_t size) noexcept {
+    constexpr std::size_t quarter = payload_capacity / 4;
+    const auto start = base::load<std::uint64_t>(slot.body.data());
+    const std::size_t offset = start % payload_capacity;
+    if (size > largest_body || offset + size > payload_capacity) return Result::corrupt;
+    const bool wanted = sink.on_frame(kind, slot.word, {&ring_->payload[offset], size});
+    const std::uint64_t end = start + round_up(size, payload_alignment);
+    ring_->bytes_read.store(end, std::memory_order_release);
+    if (std::exchange(byte_position_, end) / quarter != end / quarter) return Result::made_room;
+    return wanted ? std::nullopt : std::optional(Result::stopped);
   }
 
   Ring* ring_ = nullptr;

@@ -47,9 +47,8 @@ void ShmLink::start(FrameSink& sink) {
   sink_ = &sink;
 }
 
-template <class Body>
-bool ShmLink::write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept {
-  if (!writer_.write(kind, word, body, size)) return false;
+// Follows each write, and is always true, so that a send can end in it.
+inline bool ShmLink::announce() noexcept {
   // No fence: this load may pass the store that published the frame, just as the reader stops
   // polling. The reader covers that by looking again after a grace period.
   std::atomic_signal_fence(std::memory_order_seq_cst);
@@ -60,14 +59,17 @@ bool ShmLink::write(Kind kind, std::uint64_t word, Body body, std::size_t size) 
 }
 
 bool ShmLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
-  if (body.size() > inline_capacity) return send(kind, word, {&body, 1}, body.size());
-  return write(kind, word, body, body.size());
+  return writer_.try_write_inline(kind, word, body) ? announce() : send_one_piece(kind, word, body);
 }
 
-[[gnu::noinline]] bool ShmLink::send(Kind kind, std::uint64_t word,
-                                     std::span<const base::Bytes> pieces,
-                                     std::size_t size) noexcept {
-  return write(kind, word, pieces, size);
+[[gnu::noinline]] bool ShmLink::send_one_piece(Kind kind, std::uint64_t word,
+                                               base::Bytes body) noexcept {
+  return send(kind, word, {&body, 1}, body.size());
+}
+
+bool ShmLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
+                   std::size_t size) noexcept {
+  return writer_.write(kind, word, pieces, size) && announce();
 }
 
 std::size_t ShmLink::largest_bulk() const noexcept { return bulk_size; }

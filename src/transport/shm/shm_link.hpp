@@ -63,8 +63,8 @@ class ShmLink final : public Link,
   // Much less would interrupt a peer that merely pauses between polls.
   static constexpr base::Duration patience = std::chrono::microseconds(100);
 
-  template <class Body>
-  bool write(Kind kind, std::uint64_t word, Body body, std::size_t size) noexcept;
+  bool send_one_piece(Kind kind, std::uint64_t word, base::Bytes body) noexcept;
+  bool announce() noexcept;
   RingReader::Result deliver() noexcept {
     const RingReader::Result result = reader_.read(*sink_);
     if (result >= RingReader::Result::made_room) [[unlikely]] {
