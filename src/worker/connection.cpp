@@ -96,7 +96,7 @@ void Connection::open_other_end(Agreement agreement) noexcept {
 void Connection::on_timer() noexcept {
   if (session_.cause()) {
     session_.drop_links();
-    return owner_.on_released(*this);
+    return owner_.forget_oldest();
   }
   try {
     if (!session_.opened()) return session_.end(overdue());

@@ -129,26 +129,25 @@ void Connections::on_opened(Connection& connection) noexcept { observer_.on_open
 
 void Connections::on_ended(Connection& connection) noexcept {
   --unended_;
+  ended_.push_back(connection);
   if (const auto identity = connection.identity()) acceptor_.resume(*identity);
   observer_.on_ended(connection);
 }
 
-void Connections::on_released(Connection& connection) noexcept {
-  // Two at a time, so that a backlog of those that held messages shrinks again.
-  for (int turn = 0; turn < 2 && released_count_ >= ended_peers_remembered; ++turn) {
-    Connection& oldest = *released_.pop_front();
+void Connections::forget_oldest() noexcept {
+  // One that holds messages goes to the back. Passing two at a time lets a backlog of them shrink.
+  for (int passed = 0; passed < 2 && all_.size() - unended_ > ended_peers_remembered;) {
+    Connection& oldest = *ended_.pop_front();
     if (oldest.session().inbound().holds_messages()) {
-      released_.push_back(oldest);
+      ended_.push_back(oldest);
+      ++passed;
       continue;
     }
     if (const auto identity = oldest.identity(); identity && find(*identity) == &oldest) {
       by_identity_.erase(*identity);
     }
     all_.erase(oldest.peer());
-    --released_count_;
   }
-  released_.push_back(connection);
-  ++released_count_;
 }
 
 }  // namespace headway::worker

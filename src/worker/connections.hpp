@@ -50,8 +50,8 @@ class Connections final : private Acceptor::Observer {
   bool resume_admission(Identity identity) noexcept { return acceptor_.resume(identity); }
   void on_opened(Connection& connection) noexcept;
   void on_ended(Connection& connection) noexcept;
-  // The connection has freed its link.
-  void on_released(Connection& connection) noexcept;
+  // Destroys the ended connections past the limit, perhaps the caller. Not during a poll.
+  void forget_oldest() noexcept;
 
  private:
   void on_admitted(Agreement agreement) noexcept override;
@@ -70,8 +70,7 @@ class Connections final : private Acceptor::Observer {
   std::shared_ptr<KeepAliveThread> keep_alive_thread_;
   std::unordered_map<Peer, std::unique_ptr<Connection>> all_;
   std::unordered_map<Identity, Connection*> by_identity_;  // The latest with each worker.
-  base::IntrusiveList<Connection> released_;               // Kept for their messages and failures.
-  std::size_t released_count_ = 0;
+  base::IntrusiveList<Connection> ended_;  // Oldest first. Kept for their messages and failures.
   std::size_t unended_ = 0;
   Acceptor acceptor_;
 };

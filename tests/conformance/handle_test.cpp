@@ -156,7 +156,8 @@ TEST(EndedPeers, TheLast1024KeepTheirCause) {
     peers.push_back(worker.connect("no port"));
     ASSERT_EQ(peers.back().connected().wait().error, Errc::bad_address);
   }
-  EXPECT_EQ(failure_of(peers[0]).code(), Errc::no_such_peer);
+  // The background thread does the forgetting.
+  EXPECT_TRUE(eventually([&] { return failure_of(peers[0]).code() == Errc::no_such_peer; }));
   EXPECT_EQ(failure_of(peers[1]).code(), Errc::bad_address);
 }
 
