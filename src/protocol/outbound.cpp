@@ -128,6 +128,7 @@ bool Outbound::send_control(const Control& frame) noexcept {
   const base::Bytes body =
       frame.kind == wire::accept ? base::bytes_of(frame.amount) : base::Bytes{};
   if (!link_->send(frame.kind, frame.word, body)) return false;
+  sent_farewell_ |= frame.kind == wire::farewell;
   if (frame.kind == wire::accept || frame.kind == wire::ask || frame.kind == wire::goodbye) {
     link_->expect_answer();
   }

@@ -60,6 +60,7 @@ class Outbound {
   [[nodiscard]] bool has_sends() const noexcept { return !queued_.empty() || !transfers_.empty(); }
   [[nodiscard]] bool has_control() const noexcept { return next_control_ < controls_.size(); }
   [[nodiscard]] bool has_sent() const noexcept { return last_transfer_ > 0 || credit_ != granted_; }
+  [[nodiscard]] bool has_sent_farewell() const noexcept { return sent_farewell_; }
   void describe(PeerStatistics& statistics) const noexcept;
 
  private:
@@ -99,6 +100,7 @@ class Outbound {
 
   std::vector<Control> controls_;
   std::size_t next_control_ = 0;
+  bool sent_farewell_ = false;
 
   Session& session_;
   Operations& operations_;

@@ -140,7 +140,7 @@ void Session::on_end(const Error& cause) noexcept {
     return end(verdict_ ? *verdict_ : cause);
   }
   // A peer that closes stays for our farewell, which follows all that we sent.
-  delivered_all_ = heard_farewell_ || (said_farewell_ && !outbound_.has_control());
+  delivered_all_ = heard_farewell_ || outbound_.has_sent_farewell();
   if (closing_ && delivered_all_) return end_closed();
   end(base::safe_failure(Errc::peer_closed, "the peer closed the connection"));
 }

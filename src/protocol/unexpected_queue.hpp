@@ -45,12 +45,6 @@ class UnexpectedQueue {
     return search(pattern);
   }
 
-  // `visit` may erase the one that it is given.
-  template <class Visit>
-  void for_each(Visit visit) const {
-    queue_.for_each(visit);
-  }
-
  private:
   struct Index {
     Shape shape;
