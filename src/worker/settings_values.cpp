@@ -9,6 +9,8 @@
 #include <limits>
 #include <span>
 
+#include "base/text.hpp"
+
 namespace headway::worker {
 namespace {
 
@@ -40,11 +42,7 @@ constexpr std::array<Unit, 7> time_units{{
     {1, "ns", "ns nsec nanosecond nanoseconds"},
 }};
 
-std::string_view trimmed(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(white_space);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(white_space) - first + 1);
-}
+std::string_view trimmed(std::string_view text) { return base::trim(text, white_space); }
 
 bool is_one_of(std::string_view word, std::string_view words) {
   const std::vector<std::string> list = read_list(words);
