@@ -9,19 +9,30 @@ using Allocation = Conformance;
 INSTANTIATE_TEST_SUITE_P(, Allocation, testing::ValuesIn(routes()),
                          testing::PrintToStringParamName());
 
+// A marker overtakes the window in the queue where that waits, whatever the timing. So every round
+// takes the same path, through the pools and through that queue's index.
 void exchange(Side& side, std::size_t window, bool posted_first) {
   static constexpr std::size_t widest = 64;
+  static constexpr Tag marker = 2;
   std::array<std::uint64_t, widest> words{};
   std::array<Request, 2 * widest> requests;
   const auto post = [&] {
     for (std::size_t i = 0; i < window; ++i)
       requests.at(i) = side.peer.receive(one(words.at(i)), 1);
   };
+  const auto pass_marker = [&] {
+    side.peer.send({}, marker).get();
+    side.peer.probe(marker).get();
+    side.peer.receive({}, marker).get();
+  };
   if (posted_first) post();
-  side.sync();
+  side.other.meet();
+  if (posted_first) pass_marker();
   for (std::size_t i = 0; i < window; ++i) requests.at(widest + i) = side.peer.send(one(window), 1);
-  side.sync();
-  if (!posted_first) post();
+  if (!posted_first) {
+    pass_marker();
+    post();
+  }
   for (const Request& request : requests) request.get();
 }
 
@@ -36,8 +47,8 @@ TEST_P(Allocation, SteadySmallMessagesNeedNone) {
     const Bytes proof(1);
     ASSERT_GT(allocations(), cold) << "the counter does not work";
 
-    // The warm-up is wider, so that the pools have reached their peak whatever the timing.
-    run(256, 64);
+    // The warm-up is wider, so that the pools and indexes have reached their peak.
+    run(8, 64);
     const std::size_t warm = allocations();
     run(500, 16);
     EXPECT_EQ(allocations() - warm, 0U);
