@@ -31,6 +31,7 @@ set(headway_sources
   protocol/outbound.cpp
   protocol/posted_queue.cpp
   protocol/session.cpp
+  protocol/spare_operations.cpp
   protocol/unexpected_queue.cpp
   worker/api/peer.cpp
   worker/api/receive.cpp

@@ -69,6 +69,20 @@ class IntrusiveList {
     second->previous = &head_;
   }
 
+  // Passes members from the front to `take`, each once it has left the list, for as long as `wanted`
+  // says so. Neither may use the list.
+  template <class Wanted, class Take>
+  void pop_front_while(Wanted wanted, Take take) noexcept {
+    Node* front = head_.next;
+    while (front != &head_ && wanted(static_cast<Item&>(*front))) {
+      Item& member = static_cast<Item&>(*front);
+      front = std::exchange(front->next, nullptr);
+      take(member);
+    }
+    head_.next = front;
+    front->previous = &head_;
+  }
+
   // Whether `member` is in any list of this role.
   static bool contains(const Item& member) noexcept { return node(member).linked(); }
   static void erase(Item& member) noexcept { static_cast<Node&>(member).unlink(); }

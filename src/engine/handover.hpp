@@ -32,7 +32,8 @@ class Handover {
     if (favoured_.load(std::memory_order_relaxed) != me) [[unlikely]] {
       return nullptr;
     }
-    me->inside.store(this, std::memory_order_relaxed);
+    if (me == nullptr) __builtin_unreachable();
+ me->inside.store(this, std::memory_order_relaxed);
     return still_favoured(me) ? me : nullptr;
   }
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 
 #include "base/intrusive_list.hpp"
@@ -55,12 +56,13 @@ class Budget : public base::ListNode<>, public base::ListNode<Asking> {
   [[nodiscard]] bool on_ask(std::size_t cost) noexcept;
   [[nodiscard]] bool on_surrender(std::size_t bytes) noexcept;
 
-  // Spends and frees at once, unless that would call for more than counting.
-  [[nodiscard]] bool try_pass(std::size_t cost) noexcept {
-    if (cost > with_peer_ || owed_ + cost >= repay_at_) return false;
+  // How much may be spent and freed at once by `pass`, which does no more than count.
+  [[nodiscard]] std::size_t passable() const noexcept {
+    return owed_ < repay_at_ ? std::min(with_peer_, repay_at_ - owed_ - 1) : 0;
+  }
+  void pass(std::size_t cost) noexcept {
     with_peer_ -= cost;
     owed_ += cost;
-    return true;
   }
   void free(std::size_t cost) noexcept {
     owed_ += cost;

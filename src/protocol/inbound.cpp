@@ -46,7 +46,7 @@ bool Inbound::on_eager(const Description& message, base::Bytes payload) {
   const std::size_t cost = wire::eager_cost(payload.size());
   if (payload.size() > wire::largest_eager || !budget_.spend(cost)) return false;
   if (Operation* const receive = matcher_.take_receive(session_, message.tag)) {
-    describe(*receive, message);
+    describe(*receive, message, peer_);
     fill(*receive, payload);
     budget_.free(cost);
     return true;
@@ -70,7 +70,7 @@ bool Inbound::on_envelope(Tag tag, const wire::Envelope& envelope) {
   Description message{tag, envelope.size};
   if ((envelope.flags & wire::Envelope::has_immediate) != 0) message.immediate = envelope.immediate;
   if (Operation* const receive = matcher_.take_receive(session_, tag)) {
-    describe(*receive, message);
+    describe(*receive, message, peer_);
     accept(*receive, envelope.transfer);
     return true;
   }
@@ -98,7 +98,7 @@ void Inbound::release(Arrival& arrival) noexcept {
 }
 
 void Inbound::deliver(Arrival& arrival, Operation& receive) noexcept {
-  describe(receive, arrival.description());
+  describe(receive, arrival.description(), peer_);
   if (arrival.transfer == 0) {
     fill(receive, arrival.payload());
   } else if (arrival.withdrawn || refusal_) {

@@ -45,24 +45,37 @@ class Inbound {
   // Why a receive that finds nothing here would wait for ever; empty if it would not.
   [[nodiscard]] const std::error_code& refusal() const noexcept { return refusal_; }
 
-  // The usual case of `on_eager`, which needs no call: a tiny message for the oldest receive, with
-  // nothing else to be done. Returns false, having done nothing, in any other.
-  [[nodiscard]] bool try_eager(Tag tag, base::Bytes payload) noexcept {
-    Operation* const receive = matcher_.oldest_plain_receive();
-    if (receive == nullptr || payload.size() > base::tiny || refusal_ || receive->flags != 0 ||
-        !receive->pattern.matches(&session_, tag)) [[unlikely]] {
-      return false;
-    }
-    const base::MutableBytes buffer = receive->payload.front();
-    if (payload.size() > buffer.size() || !budget_.try_pass(wire::eager_cost(payload.size())))
-        [[unlikely]] {
-      return false;
-    }
-    matcher_.take_oldest(*receive);
-    describe(*receive, {tag, payload.size()});
-    base::copy_tiny(buffer.data(), payload);
-    Operations::finish_unflagged(*receive);
-    return true;
+  // The usual case of `on_eager`, which needs no call: tiny messages for the oldest receives, with
+  // nothing else to be done. Stops at any other frame.
+  void take_tiny_messages(transport::SlotRun& frames) noexcept {
+    if (refusal_) return;
+    // Local copies, since the compiler must assume that each payload could overwrite the rest.
+    transport::SlotRun run{frames.next, frames.end, frames.mark};
+    const Session* const source = &session_;
+    const Peer peer = peer_;
+    const std::size_t passable = budget_.passable();
+    std::size_t budget_left = passable;
+    Description message;
+    matcher_.take_plain_receives_while(
+        [&](const Operation& receive) {
+          if (run.empty()) return false;
+          message.size = run.size_if(wire::eager);
+          if (message.size > transport::inline_capacity) return false;
+          message.tag = run.next->word;
+          return receive.pattern.matches(source, message.tag) &&
+                 message.size <= receive.payload.front().size() &&
+                 wire::eager_cost(message.size) <= budget_left;
+        },
+        [&](Operation& receive) {
+          budget_left -= wire::eager_cost(message.size);
+          describe(receive, message, peer);
+          base::copy_tiny(receive.payload.front().data(), {run.next->body.data(), message.size});
+          Operations::finish_unflagged(receive);
+          run.pop();
+        });
+    budget_.pass(passable - budget_left);
+    frames.next = run.next;
+    frames.mark = run.mark;
   }
 
   // These return false if the peer broke the protocol, and throw bad_alloc.
@@ -84,10 +97,10 @@ class Inbound {
   [[nodiscard]] std::size_t messages_held() const noexcept { return arrivals_.count(); }
 
  private:
-  void describe(Operation& receive, const Description& message) const noexcept {
+  static void describe(Operation& receive, const Description& message, Peer source) noexcept {
     receive.completion.size = message.size;
     receive.completion.tag = message.tag;
-    receive.completion.source = peer_;
+    receive.completion.source = source;
     receive.completion.immediate = message.immediate;
   }
   void fill(Operation& receive, base::Bytes payload) noexcept;

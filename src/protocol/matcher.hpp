@@ -34,11 +34,17 @@ class Matcher {
   // Fails what waits for `source` alone, or if that is null, everything.
   void fail_posted(const Session* source, std::error_code reason) noexcept;
 
-  // Null if nothing is posted, a probe or claim comes first, or the queue is indexed.
-  [[nodiscard]] Operation* oldest_plain_receive() const noexcept {
-    return if_receive(posted_.oldest_unindexed());
+  // Passes the oldest receives to `take` for as long as they are `wanted`. Stops early at one that
+  // needs more than the usual.
+  template <class Wanted, class Take>
+  void take_plain_receives_while(Wanted wanted, Take take) noexcept {
+    posted_.take_oldest_while(
+        [&](Posted& posted) {
+          auto& operation = static_cast<Operation&>(posted);
+          return operation.is_plain_receive() && wanted(operation);
+        },
+        [&](Posted& posted) { take(static_cast<Operation&>(posted)); });
   }
-  void take_oldest(Operation& receive) noexcept { posted_.erase_oldest_unindexed(receive); }
 
   // Takes the receive that a new message belongs to. Null if there is none, or a probe or claim
   // comes first: the message must then be offered.

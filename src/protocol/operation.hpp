@@ -68,7 +68,7 @@ struct Operation : detail::Outcome, Posted {
     landing,    // A receive whose data is on its way.
     watching,   // A wait for something to happen to a connection.
   };
-  enum class Purpose : std::uint8_t { receive, probe, claim, send, synchronous_send, watch };
+  enum class Purpose : std::uint8_t { receive = 0, probe, claim, send, synchronous_send, watch };
   // Reasons why finishing or recycling it takes more than the usual.
   enum Flag : std::uint8_t { awaited = 1, detached = 2, has_extras = 4, failed = 8 };
 
@@ -83,6 +83,17 @@ struct Operation : detail::Outcome, Posted {
   std::uint64_t transfer = 0;
   std::size_t bytes_left = 0;
   std::unique_ptr<Extras> extras;
+  Operation* next_spare = nullptr;
+
+  // For one that is new or spare.
+  void begin(detail::Home* owner, Purpose new_purpose) noexcept {
+    done.store(false, std::memory_order_relaxed);
+    home = owner;
+    purpose = new_purpose;
+  }
+  [[nodiscard]] bool is_plain_receive() const noexcept {
+    return (static_cast<std::uint8_t>(purpose) | flags) == static_cast<std::uint8_t>(Purpose::receive);
+  }
 
   Extras& need_extras() {
     if (!extras) extras = std::make_unique<Extras>();

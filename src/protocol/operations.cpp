@@ -10,27 +10,27 @@ Operations::Operations(detail::Home* home, engine::Loop loop, engine::Pump& pump
       expire_(std::move(expire)),
       timer_(loop, [this] { expire_due(); }) {}
 
-Operations::~Operations() {
-  for (const Operation* spare : std::span(spares_).first(spare_count_)) delete spare;
-}
+Operations::~Operations() { spares_.clear(); }
 
 Operation& Operations::make(Operation::Purpose purpose) {
-  if (Operation* const spare = reuse(purpose)) {
-    spare->completion = {};
-    return *spare;
+  Operation* operation = SpareOperations::of_this_thread().take();
+  if (operation == nullptr) {
+    SpareOperations::enrol_this_thread();
+    operation = spares_.take();
   }
-  auto* const fresh = new Operation;
-  fresh->home = home_;
-  fresh->purpose = purpose;
-  return *fresh;
+  if (operation == nullptr) operation = new Operation;
+  operation->begin(home_, purpose);
+  operation->completion = {};
+  return *operation;
 }
 
 void Operations::recycle(Operation& operation) noexcept {
   if (std::exchange(operation.flags, 0) != 0) {
     operation.completion.error = {};
+    operation.payload = {};
     operation.extras.reset();
   }
-  if (!try_keep(operation)) delete &operation;
+  if (!spares_.try_keep(operation)) delete &operation;
 }
 
 void Operations::finish(Operation& operation, std::error_code error) noexcept {

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <functional>
 #include <system_error>
@@ -8,6 +7,7 @@
 #include "engine/engine.hpp"
 #include "engine/pump.hpp"
 #include "protocol/operation.hpp"
+#include "protocol/spare_operations.hpp"
 
 namespace headway::protocol {
 
@@ -21,30 +21,12 @@ class Operations {
   Operations& operator=(const Operations&) = delete;
   ~Operations();
 
-  // Null if there is no spare one. Its completion is a success, with stale details.
-  [[nodiscard]] Operation* reuse(Operation::Purpose purpose) noexcept {
-    if (spare_count_ == 0) [[unlikely]] {
-      return nullptr;
-    }
-    Operation* const operation = spares_[--spare_count_];
-    operation->done.store(false, std::memory_order_relaxed);
-    operation->purpose = purpose;
-    return operation;
-  }
   // With an empty completion. Throws bad_alloc.
   [[nodiscard]] Operation& make(Operation::Purpose purpose);
 
   // For one that has finished, or never started.
   void recycle(Operation& operation) noexcept;
-  // The usual case of that. False if it needs cleaning, or there are spares enough.
-  [[nodiscard]] bool try_keep(Operation& operation) noexcept {
-    if (operation.flags != 0 || spare_count_ == most_spares) [[unlikely]] {
-      return false;
-    }
-    spares_[spare_count_++] = &operation;
-    return true;
-  }
-
+  
   // The operation must be in no queue, and may be gone on return.
   void finish(Operation& operation) noexcept {
     if (operation.flags != 0) [[unlikely]] {
@@ -68,7 +50,7 @@ class Operations {
   void finish_flagged(Operation& operation) noexcept;
   void expire_due() noexcept;
 
-  std::size_t spare_count_ = 0;
+  SpareOperations spares_{most_spares};  // Those that no thread keeps.
   detail::Home* home_;
   engine::Context& context_;
   engine::Pump& pump_;
@@ -76,8 +58,6 @@ class Operations {
   DeadlineOrder deadlines_;
   base::Time timer_due_ = base::never;
   engine::Timer timer_;
-  // Left unset, so that only what is used becomes resident.
-  std::array<Operation*, most_spares> spares_;
 };
 
 }  // namespace headway::protocol

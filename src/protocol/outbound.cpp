@@ -83,7 +83,7 @@ void Outbound::send(Operation& operation) noexcept {
   if (refusal_) return operations_.finish(operation, refusal_);
   const bool first = queued_.empty();
   queued_.push_back(operation, Stage::queued);
-  clear_ = false;
+  update_clear();
   if (!first || link_ == nullptr) return;
   // Data stays for a poll: posting should be quick.
   std::size_t allowance = allowance_per_turn;

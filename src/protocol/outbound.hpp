@@ -25,6 +25,21 @@ class Outbound {
   // Fails every send, and later ones too.
   void end(std::error_code cause) noexcept;
 
+  // The usual case of `try_send`, which needs no call. Gives the slots that took the message, if
+  // any did. The caller must ask them whether to `announce` it.
+  [[nodiscard]] const transport::SlotWriter* try_send_in_slot(base::Bytes payload, Tag tag) noexcept {
+    transport::SlotWriter* const slots = clear_slots_;
+    const std::size_t cost = wire::eager_cost(payload.size());
+    if (slots == nullptr || payload.size() > transport::inline_capacity || cost > credit_ ||
+        !slots->has_room()) [[unlikely]] {
+      return nullptr;
+    }
+    credit_ -= cost;
+    slots->publish(wire::eager, tag, payload);
+    return slots;
+  }
+  void announce() noexcept { link_->announce(); }
+
   // Sends a plain message on the spot, if nothing stands in the way.
   [[nodiscard]] bool try_send(base::Bytes payload, Tag tag) noexcept {
     const std::size_t cost = wire::eager_cost(payload.size());
@@ -79,9 +94,13 @@ class Outbound {
   bool send_eager(Operation& operation);
   bool send_envelope(Operation& operation);
   void retire(Operation& operation, std::error_code result) noexcept;
-  void update_clear() noexcept { clear_ = link_ != nullptr && !refusal_ && queued_.empty(); }
+  void update_clear() noexcept {
+    clear_ = link_ != nullptr && !refusal_ && queued_.empty();
+    clear_slots_ = clear_ ? link_->slots() : nullptr;
+  }
 
   transport::Link* link_ = nullptr;
+  transport::SlotWriter* clear_slots_ = nullptr;  // The link's, if it has any, while `clear_`.
   std::size_t credit_ = 0;
   bool clear_ = false;  // A new message may go straight to the link.
   bool asked_ = true;   // The first credit comes unasked.

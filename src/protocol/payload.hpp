@@ -17,6 +17,9 @@ class Payload {
   // No piece is empty, and the list outlives this.
   explicit Payload(std::span<const base::MutableBytes> pieces) noexcept : rest_(pieces) { skip(0); }
 
+  // For one that has never had a list of pieces.
+  void refill(base::MutableBytes whole) noexcept { front_ = whole; }
+
   // The next piece; empty only at the end.
   [[nodiscard]] base::MutableBytes front() const noexcept { return front_; }
 

@@ -23,11 +23,11 @@ class PostedQueue {
  public:
   [[nodiscard]] bool empty() const noexcept { return queue_.empty(); }
 
-  // Null if it is indexed.
-  [[nodiscard]] Posted* oldest_unindexed() const noexcept {
-    return indexed_ == 0 ? queue_.first() : nullptr;
+  // As `IntrusiveList::pop_front_while`, but takes none if the queue is indexed.
+  template <class Wanted, class Take>
+  void take_oldest_while(Wanted wanted, Take take) noexcept {
+    if (indexed_ == 0) queue_.pop_front_while(wanted, take);
   }
-  void erase_oldest_unindexed(Posted& oldest) noexcept { queue_.erase_first(oldest); }
 
   void push(Posted& posted) noexcept { queue_.push_back(posted); }
 

@@ -26,16 +26,13 @@ void Session::attach(std::unique_ptr<transport::Link> link) {
   continue_closing();
 }
 
-bool Session::on_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept {
-  if (kind == wire::eager && inbound_.try_eager(word, body)) [[likely]] {
-    return !matcher_.nothing_posted();
-  }
-  return on_any_frame(kind, word, body);
+bool Session::on_slots(transport::SlotRun& run) noexcept {
+  const transport::Slot* const first = run.next;
+  inbound_.take_tiny_messages(run);
+  return run.next == first || !matcher_.nothing_posted();
 }
 
-// Kept out of line, so that the usual case above needs no stack frame for it.
-[[gnu::noinline]] bool Session::on_any_frame(transport::Kind kind, std::uint64_t word,
-                                             base::Bytes body) noexcept {
+bool Session::on_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept {
   try {
     if (!dispatch(kind, word, body)) {
       end(base::failure(Errc::protocol_violation,

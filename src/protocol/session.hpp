@@ -59,11 +59,11 @@ class Session final : private transport::FrameSink {
 
  private:
   bool on_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept override;
+  bool on_slots(transport::SlotRun& run) noexcept override;
   base::MutableBytes landing(std::uint64_t word) noexcept override;
   void on_room() noexcept override;
   void on_end(const Error& cause) noexcept override;
 
-  bool on_any_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept;
   bool dispatch(transport::Kind kind, std::uint64_t word, base::Bytes body);
   void continue_closing() noexcept;
   void end_closed() noexcept;

@@ -10,14 +10,12 @@
 #include "base/bytes.hpp"
 #include "os/handle.hpp"
 #include "os/socket.hpp"
+#include "transport/slot.hpp"
 
 namespace headway::transport {
 
-// A frame is a kind, a 64-bit word and a body. Only one kind means anything to a link.
-using Kind = std::uint8_t;
-
-// The body of a bulk frame is a stretch of a stream that its word names. A link may deliver it in
-// parts, and straight to where it belongs.
+// The only kind that means anything to a link. The body of a bulk frame is a stretch of a stream
+// that its word names. A link may deliver it in parts, and straight to where it belongs.
 inline constexpr Kind bulk_kind = 0xff;
 
 // Limits for every other kind; a bulk body is limited by its link.
@@ -31,6 +29,9 @@ class FrameSink {
   // `body` lasts until the return, and the peer may be changing it. False means that nothing waits
   // for another frame, so a link may as well stop here.
   virtual bool on_frame(Kind kind, std::uint64_t word, base::Bytes body) noexcept = 0;
+  // Takes from the front of `run` the frames that it can deal with at once, perhaps none, and calls
+  // no link. Returns as `on_frame` does.
+  virtual bool on_slots(SlotRun& run) noexcept = 0;
   // Where the next bytes of a stream belong; empty if nowhere. Valid until the next `on_frame`,
   // which may pass that very memory as its body.
   virtual base::MutableBytes landing(std::uint64_t word) noexcept = 0;
@@ -70,6 +71,9 @@ class Link {
                                   std::span<const base::Bytes> pieces,
                                   std::size_t size) noexcept = 0;
   [[nodiscard]] virtual std::size_t largest_bulk() const noexcept = 0;
+  // Another way to send a tiny frame, in order with the rest. Null if the link has no slots.
+  [[nodiscard]] virtual SlotWriter* slots() noexcept { return nullptr; }
+  virtual void announce() noexcept {}
 
   // Asks for one `on_room`, from a later poll, when sending or flushing is worth another try.
   virtual void request_room() noexcept = 0;

@@ -17,13 +17,14 @@ class Rings : public testing::Test, public FrameSink {
 
   bool write(const Body& body) {
     const base::Bytes piece = body;
-    return writer.try_write_inline(1, 0, piece) || writer.write(1, 0, {&piece, 1}, piece.size());
+    return writer.write(1, 0, {&piece, 1}, piece.size());
   }
 
   bool on_frame(Kind /*kind*/, std::uint64_t /*word*/, base::Bytes body) noexcept override {
     received.emplace_back(body.begin(), body.end());
     return false;
   }
+  bool on_slots(SlotRun& /*run*/) noexcept override { return true; }
   base::MutableBytes landing(std::uint64_t /*word*/) noexcept override { return {}; }
   void on_room() noexcept override {}
   void on_end(const Error& /*cause*/) noexcept override {}

@@ -17,21 +17,11 @@
 
 namespace headway::transport::shm {
 
-inline constexpr std::size_t slot_count = 1024;
 inline constexpr std::size_t payload_capacity = base::mebibyte;
 inline constexpr std::size_t payload_alignment = 64;
-inline constexpr std::size_t inline_capacity = 16;
 
-// Two to a cache line, which halves the lines that a stream of small frames moves between cores.
-struct Slot {
-  // From the low end: the slot's position plus one (32 bits), the kind (8), the body's size (24).
-  std::atomic<std::uint64_t> control;
-  std::uint64_t word;
-  // The body if it fits, or else its position in the payload ring.
-  std::array<std::byte, inline_capacity> body;
-};
-
-// Positions count slots, or payload bytes, from the start, and never wrap.
+// Positions count slots, or payload bytes, from the start, and never wrap. A slot whose body does
+// not fit holds the position of that in the payload ring.
 struct Ring {
   // Set by the reader while it polls this ring, and so needs no notice of a frame.
   alignas(os::sharing_distance) std::atomic<std::uint32_t> polled;
@@ -41,7 +31,7 @@ struct Ring {
   std::atomic<std::uint32_t> distant;
   alignas(os::sharing_distance) std::atomic<std::uint64_t> slots_read;
   std::atomic<std::uint64_t> bytes_read;
-  alignas(os::sharing_distance) std::array<Slot, slot_count> slots;
+  alignas(os::sharing_distance) Slots slots;
   alignas(os::sharing_distance) std::array<std::byte, payload_capacity> payload;
 };
 
@@ -56,32 +46,25 @@ constexpr std::uint64_t round_up(std::uint64_t position, std::size_t unit) noexc
 class RingWriter {
  public:
   RingWriter() = default;
-  explicit RingWriter(Ring& ring) noexcept : ring_(&ring) {}
+  explicit RingWriter(Ring& ring) noexcept : slots_(ring.slots, ring.polled), ring_(&ring) {}
 
-  // The usual case of `write`, which needs no call.
-  [[nodiscard]] bool try_write_inline(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
-    if (position_ == slots_end_ || body.size() > inline_capacity) [[unlikely]] {
-      return false;
-    }
-    publish(kind, word, body.size(), [body](std::byte* to) { base::copy_tiny(to, body); });
-    return true;
-  }
+  [[nodiscard]] SlotWriter& slots() noexcept { return slots_; }
 
   [[nodiscard]] bool write(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
                            std::size_t size) noexcept {
-    if (position_ == slots_end_ && !find_slots()) return false;
+    if (!slots_.has_room() && !find_slots()) return false;
     if (size <= inline_capacity) {
-      publish(kind, word, size, [pieces](std::byte* to) { base::copy(to, pieces); });
+      slots_.publish(kind, word, size, [pieces](std::byte* to) { base::copy(to, pieces); });
       return true;
     }
     if (!find_bytes(size)) return false;
     put(&ring_->payload[byte_position_ % payload_capacity], pieces);
-    publish(kind, word, size, [this](std::byte* to) { base::store(to, byte_position_); });
+    slots_.publish(kind, word, size, [this](std::byte* to) { base::store(to, byte_position_); });
     byte_position_ += round_up(size, payload_alignment);
     return true;
   }
 
-  [[nodiscard]] std::uint64_t written() const noexcept { return position_; }
+  [[nodiscard]] std::uint64_t written() const noexcept { return slots_.written(); }
   // How far the reader has got.
   [[nodiscard]] std::uint64_t read() const noexcept {
     return ring_->slots_read.load(std::memory_order_acquire);
@@ -116,20 +99,6 @@ class RingWriter {
     return slots_read;
   }
 
-  template <class FillBody>
-  void publish(Kind kind, std::uint64_t word, std::size_t size, FillBody fill_body) noexcept {
-    static_assert(inline_capacity <= base::tiny);
-    auto& slots = ring_->slots;
-    const std::uint64_t position = position_++;
-    Slot& slot = slots[position % slot_count];
-    fill_body(slot.body.data());
-    slot.word = word;
-    slot.control.store(((position + 1) & 0xffff'ffffU) | std::uint64_t{kind} << 32U | size << 40U,
-                       std::memory_order_release);  // Partner: the load in `RingReader::read`.
-    // Owning a line ahead of time keeps its miss out of the store buffer.
-    os::prefetch_to_write(slots[(position + 17) % slot_count].body.data());
-  }
-
   void put(std::byte* to, base::Bytes piece) const noexcept {
     if (piece.size() < os::smallest_bulk_copy) return base::copy(to, piece);
     (distant_ ? os::copy_past_cache : os::copy_between_cores)(to, piece);
@@ -139,9 +108,9 @@ class RingWriter {
   }
 
   bool find_slots() noexcept {
-    const std::uint64_t slots_read = std::min(read_and_time(), position_);
-    slots_end_ = std::max(slots_read + slot_count, position_);
-    if (position_ != slots_end_) return true;
+    const std::uint64_t slots_read = std::min(read_and_time(), written());
+    slots_.allow_until(std::max(slots_read + slot_count, written()));
+    if (slots_.has_room()) return true;
     stuck_at_ = slots_read;
     return false;
   }
@@ -151,7 +120,7 @@ class RingWriter {
     const std::uint64_t offset = byte_position_ % payload_capacity;
     const std::uint64_t next_lap = byte_position_ - offset + payload_capacity;
     if (offset <= quiet_extent && offset + size > quiet_extent && size <= quiet_extent / 2 &&
-        read() == position_) {
+        read() == written()) {
       byte_position_ = next_lap;
       bytes_end_ = next_lap + payload_capacity;
       return true;
@@ -171,9 +140,8 @@ class RingWriter {
     return true;
   }
 
+  SlotWriter slots_;
   Ring* ring_ = nullptr;
-  std::uint64_t position_ = 0;
-  std::uint64_t slots_end_ = slot_count;
   std::uint64_t byte_position_ = 0;
   std::uint64_t bytes_end_ = payload_capacity;
   std::uint64_t stuck_at_ = ~std::uint64_t{0};
@@ -186,7 +154,7 @@ class RingReader {
  public:
   enum class Result : std::uint8_t {
     caught_up,
-    stopped,    // The sink wanted no more.
+    stopped,    // The sink wanted no more, or the batch ended.
     made_room,  // Passed a quarter of the ring, which a writer that waits must be told.
     corrupt,
   };
@@ -200,39 +168,43 @@ class RingReader {
     return static_cast<std::uint32_t>(control) == static_cast<std::uint32_t>(position_ + 1);
   }
 
-  // Delivers frames, up to the next quarter of either ring, for as long as `sink` wants them.
+  // Delivers a batch of frames, for as long as `sink` wants them. A reader that followed its writer
+  // any further would leave the application nothing to do meanwhile.
   [[gnu::noinline]] Result read(FrameSink& sink) noexcept {
+    constexpr std::size_t batch = 32;
     constexpr std::size_t quarter = slot_count / 4;
+    static_assert(quarter % batch == 0);
     const Slot* const first = &ring_->slots[position_ % slot_count];
-    const Slot* const end = first + (quarter - position_ % quarter);
-    const Slot* slot = first;
+    SlotRun run{first, first + (batch - position_ % batch), static_cast<std::uint32_t>(position_ + 1)};
     Result result = Result::stopped;
-    for (auto mark = static_cast<std::uint32_t>(position_ + 1); slot != end; ++mark) {
-      const std::uint64_t control = slot->control.load(std::memory_order_acquire);
-      if (static_cast<std::uint32_t>(control) != mark) {
-        result = Result::caught_up;
-        break;
-      }
-      const Slot& frame = *slot++;
-      const auto kind = static_cast<Kind>(control >> 32U);
-      const std::size_t size = control >> 40U;
-      if (size <= inline_capacity) [[likely]] {
-        if (!sink.on_frame(kind, frame.word, {frame.body.data(), size})) break;
-      } else if (const std::optional<Result> stop = read_body(sink, frame, kind, size)) {
+    while (sink.on_slots(run) && !run.empty()) {
+      if (const std::optional<Result> stop = read_one(sink, run)) {
         result = *stop;
         break;
       }
     }
-    position_ += static_cast<std::uint64_t>(slot - first);
+    position_ += static_cast<std::uint64_t>(run.next - first);
     ring_->slots_read.store(position_, std::memory_order_release);  // Partner: `RingWriter::read`.
-    return slot == end ? std::max(result, Result::made_room) : result;
+    return run.empty() && position_ % quarter == 0 ? std::max(result, Result::made_room) : result;
   }
 
   [[nodiscard]] std::uint64_t frames_read() const noexcept { return position_; }
   [[nodiscard]] Ring& ring() const noexcept { return *ring_; }
 
  private:
-  // Gives a result if reading must stop here.
+  // This and the next give a result if reading must stop here.
+  std::optional<Result> read_one(FrameSink& sink, SlotRun& run) noexcept {
+    const std::uint64_t control = run.control();
+    if (static_cast<std::uint32_t>(control) != run.mark) return Result::caught_up;
+    const Slot& slot = *run.next;
+    run.pop();
+    const auto kind = static_cast<Kind>(control >> 32U);
+    const std::size_t size = control >> 40U;
+    if (size > inline_capacity) return read_body(sink, slot, kind, size);
+    if (sink.on_frame(kind, slot.word, {slot.body.data(), size})) return std::nullopt;
+    return Result::stopped;
+  }
+
   [[gnu::noinline]] std::optional<Result> read_body(FrameSink& sink, const Slot& slot, Kind kind,
                                                     std::size_t size) noexcept {
     constexpr std::size_t quarter = payload_capacity / 4;

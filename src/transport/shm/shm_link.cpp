@@ -47,34 +47,20 @@ void ShmLink::start(FrameSink& sink) {
   sink_ = &sink;
 }
 
-// Follows each write, and is always true, so that a send can end in it.
-inline bool ShmLink::announce() noexcept {
-  // No fence: this load may pass the store that published the frame, just as the reader stops
-  // polling. The reader covers that by looking again after a grace period.
-  std::atomic_signal_fence(std::memory_order_seq_cst);
-  if (writer_.ring().polled.load(std::memory_order_relaxed) == 0) [[unlikely]] {
-    notify();
-  }
-  return true;
-}
-
 bool ShmLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
-  return writer_.try_write_inline(kind, word, body) ? announce() : send_one_piece(kind, word, body);
-}
-
-[[gnu::noinline]] bool ShmLink::send_one_piece(Kind kind, std::uint64_t word,
-                                               base::Bytes body) noexcept {
   return send(kind, word, {&body, 1}, body.size());
 }
 
 bool ShmLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
                    std::size_t size) noexcept {
-  return writer_.write(kind, word, pieces, size) && announce();
+  if (!writer_.write(kind, word, pieces, size)) return false;
+  if (writer_.slots().needs_announcing()) announce();
+  return true;
 }
 
 std::size_t ShmLink::largest_bulk() const noexcept { return bulk_size; }
 
-[[gnu::noinline]] void ShmLink::notify() noexcept {
+void ShmLink::announce() noexcept {
   auto& board = peer_board_.as<Board>();
   board.ready.fetch_or(peer_bit_);  // A full fence. Partner: the one in `ShmTransport::arm`.
   // Each peer rings once for itself. None may spare the others: its own ring might go unheard.
@@ -96,7 +82,7 @@ void ShmLink::after_reading(RingReader::Result result) noexcept {
   }
   os::full_fence();  // Partner: the one in `arm_for_room`.
   std::atomic<std::uint32_t>& writer_waits = reader_.ring().writer_waits;
-  if (writer_waits.load(std::memory_order_relaxed) != 0 && writer_waits.exchange(0) != 0) notify();
+  if (writer_waits.load(std::memory_order_relaxed) != 0 && writer_waits.exchange(0) != 0) announce();
 }
 
 // Returns false if there is room already.

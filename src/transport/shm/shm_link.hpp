@@ -50,6 +50,8 @@ class ShmLink final : public Link,
   bool send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
             std::size_t size) noexcept override;
   [[nodiscard]] std::size_t largest_bulk() const noexcept override;
+  [[nodiscard]] SlotWriter* slots() noexcept override { return &writer_.slots(); }
+  void announce() noexcept override;
   void request_room() noexcept override;
   void expect_answer() noexcept override;
   bool flush() noexcept override { return true; }
@@ -63,8 +65,6 @@ class ShmLink final : public Link,
   // Much less would interrupt a peer that merely pauses between polls.
   static constexpr base::Duration patience = std::chrono::microseconds(100);
 
-  bool send_one_piece(Kind kind, std::uint64_t word, base::Bytes body) noexcept;
-  bool announce() noexcept;
   RingReader::Result deliver() noexcept {
     const RingReader::Result result = reader_.read(*sink_);
     if (result >= RingReader::Result::made_room) [[unlikely]] {
@@ -82,7 +82,6 @@ class ShmLink final : public Link,
     pacer_.after_read(reader_.frames_read() - before, caught_up);
   }
   void after_reading(RingReader::Result result) noexcept;
-  void notify() noexcept;
   void ring_doorbell() noexcept;
   void drain_doorbell() noexcept;
   [[nodiscard]] bool arm_for_room() noexcept;

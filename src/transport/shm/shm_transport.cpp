@@ -196,7 +196,7 @@ bool ShmTransport::arm() noexcept {
   while (hot_count_ > 0) cool(*hot_.front());
   armed_ = true;
   board_->armed.store(++armings_);
-  os::full_fence();  // Partner: the one in `ShmLink::notify`.
+  os::full_fence();  // Partner: the one in `ShmLink::announce`.
   read_board();
   bool idle = pending_.empty();
   wanting_room_.for_each([&](ShmLink& link) { idle &= link.arm_for_room(); });

@@ -9,6 +9,7 @@ namespace {
 
 using detail::Access;
 using protocol::Pattern;
+using protocol::SpareOperations;
 using worker::Operation;
 using worker::Purpose;
 using worker::Visit;
@@ -55,13 +56,16 @@ template <class From>
   return home.context.leave_favoured(me) ? &operation : home.context.finish_leaving(&operation);
 }
 
-// The usual receive, for the favoured thread, which it takes out of the context.
-inline Operation* post_and_leave(detail::Home& home, engine::Caller& me, protocol::Matcher& matcher,
-                                 Operation& operation, base::MutableBytes bytes,
-                                 const Pattern& pattern) noexcept {
+// The usual receive, for the favoured thread, which it takes out of the context. `operation` is the
+// thread's top spare. Loads come before stores, here and in the callers, which is worth 5%.
+inline Operation* post_and_leave(detail::Home& home, engine::Caller& me, Operation& operation,
+                                 base::MutableBytes bytes, const Pattern& pattern) noexcept {
+  protocol::Matcher& matcher = home.core->matcher();
   const bool may_match = !matcher.nothing_unexpected();
+  SpareOperations::of_this_thread().pop(operation);
   if (!may_match) matcher.post_unmatched(operation);
-  operation.payload = protocol::Payload(bytes);
+  operation.begin(&home, Purpose::receive);
+  operation.payload.refill(bytes);
   operation.pattern = pattern;
   if (may_match) [[unlikely]] {
     return match_and_leave(home, me, operation);
@@ -98,17 +102,14 @@ std::optional<Completion> peek(From from, Message* into, Tag tag, TagMask mask) 
 detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
                                  TagMask mask) noexcept {
   const PeerSlot* const slot = Access::slot(peer);
-  if (slot == nullptr) return receive_generally(peer, bytes, tag, mask);
+  Operation* const operation = SpareOperations::of_this_thread().top();
+  if (slot == nullptr || operation == nullptr) return receive_generally(peer, bytes, tag, mask);
   Home& home = *slot->home;
   engine::Caller* const me = home.context.try_enter_favoured();
   if (me != nullptr && slot->generation == Access::generation(peer)) [[likely]] {
     protocol::Session& session = slot->connection->session();
     if (session.opened() && !session.inbound().refusal()) [[likely]] {
-      worker::Core& core = *home.core;
-      if (Operation* const operation = core.operations().reuse(Purpose::receive)) [[likely]] {
-        return post_and_leave(home, *me, core.matcher(), *operation, bytes,
-                              {&session, tag, mask.bits});
-      }
+      return post_and_leave(home, *me, *operation, bytes, {&session, tag, mask.bits});
     }
   }
   return receive_generally(peer, bytes, tag, mask);
@@ -116,13 +117,11 @@ detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
 
 detail::Outcome* detail::receive(Home* home, std::span<std::byte> bytes, Tag tag,
                                  TagMask mask) noexcept {
-  engine::Caller* const me = home != nullptr ? home->context.try_enter_favoured() : nullptr;
+  Operation* const operation = SpareOperations::of_this_thread().top();
+  if (home == nullptr || operation == nullptr) return receive_generally(home, bytes, tag, mask);
+  engine::Caller* const me = home->context.try_enter_favoured();
   if (me != nullptr && home->core != nullptr && !home->core->refusal()) [[likely]] {
-    worker::Core& core = *home->core;
-    if (Operation* const operation = core.operations().reuse(Purpose::receive)) [[likely]] {
-      return post_and_leave(*home, *me, core.matcher(), *operation, bytes,
-                            {nullptr, tag, mask.bits});
-    }
+    return post_and_leave(*home, *me, *operation, bytes, {nullptr, tag, mask.bits});
   }
   return receive_generally(home, bytes, tag, mask);
 }

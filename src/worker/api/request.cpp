@@ -54,13 +54,11 @@ void dispose(Operation& operation) noexcept {
 
 void detail::release(Outcome* outcome) noexcept {
   auto& operation = static_cast<Operation&>(*outcome);
-  Home* const home = operation.home;
-  engine::Caller* const me = home != nullptr ? home->context.try_enter_favoured() : nullptr;
-  if (me == nullptr || !is_done(operation) || home->core == nullptr ||
-      !home->core->operations().try_keep(operation)) [[unlikely]] {
-    return release_generally(operation);
+  // Once it is done and has no flags, its worker has no further interest in it.
+  if (!operation.done.load(std::memory_order_acquire) || operation.flags != 0 ||
+      !protocol::SpareOperations::of_this_thread().try_keep(operation)) [[unlikely]] {
+    release_generally(operation);
   }
-  if (!home->context.leave_favoured(*me)) home->context.finish_leaving();
 }
 
 void detail::cancel(Outcome* outcome) noexcept {

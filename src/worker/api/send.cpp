@@ -5,6 +5,7 @@
 namespace headway {
 namespace {
 
+using detail::Access;
 using worker::Operation;
 using worker::Purpose;
 using worker::Visit;
@@ -39,19 +40,44 @@ Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Ta
   return start_send(visit, {&whole, 1}, tag, options);
 }
 
-}  // namespace
-
-detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept {
+// A plain send that the link takes, but not in a slot.
+[[gnu::noinline]] Operation* send_through_link(Peer peer, base::Bytes bytes, Tag tag) noexcept {
   static constexpr SendOptions plain;
-  if (const PeerSlot* const slot = Access::slot(peer)) [[likely]] {
+  if (const detail::PeerSlot* const slot = Access::slot(peer)) [[likely]] {
     engine::Context& context = slot->home->context;
     engine::Caller* const me = context.try_enter_favoured();
     if (me != nullptr && slot->generation == Access::generation(peer) &&
         slot->connection->session().outbound().try_send(bytes, tag)) [[likely]] {
-      return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Outcome*>(nullptr);
+      return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Operation*>(nullptr);
     }
   }
   return send_generally(peer, bytes, tag, plain);
+}
+
+[[gnu::noinline]] Operation* announce_and_leave(engine::Context& context, engine::Caller& me,
+                                                protocol::Outbound& outbound) noexcept {
+  outbound.announce();
+  if (!context.leave_favoured(me)) context.finish_leaving();
+  return nullptr;
+}
+
+}  // namespace
+
+detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept {
+  if (const PeerSlot* const slot = Access::slot(peer)) [[likely]] {
+    engine::Context& context = slot->home->context;
+    engine::Caller* const me = context.try_enter_favoured();
+    if (me != nullptr && slot->generation == Access::generation(peer)) [[likely]] {
+      protocol::Outbound& outbound = slot->connection->session().outbound();
+      if (const transport::SlotWriter* const slots = outbound.try_send_in_slot(bytes, tag)) [[likely]] {
+        if (slots->needs_announcing()) [[unlikely]] {
+          return announce_and_leave(context, *me, outbound);
+        }
+        return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Outcome*>(nullptr);
+      }
+    }
+  }
+  return send_through_link(peer, bytes, tag);
 }
 
 detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag,

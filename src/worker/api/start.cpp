@@ -12,6 +12,7 @@ Operation* shared_failure(std::error_code code) noexcept {
           std::make_error_code(std::errc::not_enough_memory)};
       for (std::size_t index = 0; index < codes.size(); ++index) {
         all[index].completion.error = codes[index];
+        all[index].flags = Operation::failed;
         all[index].done = true;
       }
     }
