@@ -44,6 +44,8 @@ set_target_properties(headway PROPERTIES VERSION ${PROJECT_VERSION}
   SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR} LINK_DEPENDS ${exports})
 target_link_options(headway PRIVATE "LINKER:--version-script=${exports}"
   LINKER:-Bsymbolic-functions)
+# A thread may still be on its way out at dlclose, and handles may outlive what they name.
+target_link_options(headway PRIVATE LINKER:-z,nodelete)
 # Clang leaves the sanitizers' own symbols for the program to supply.
 if(NOT HEADWAY_SANITIZE)
   target_link_options(headway PRIVATE LINKER:--no-undefined)

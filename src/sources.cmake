@@ -12,14 +12,25 @@ set(headway_sources
   os/linux/poller.cpp
   os/linux/process.cpp
   os/linux/shared_memory.cpp
+  os/linux/sleep.cpp
   os/linux/socket.cpp
   os/linux/tcp_owner.cpp
   os/linux/thread.cpp
+  engine/command_queue.cpp
   engine/context.cpp
+  engine/dispatcher.cpp
   engine/engine.cpp
+  engine/engine_life.cpp
+  engine/event.cpp
   engine/handover.cpp
   engine/pump.cpp
-  engine/timer_heap.cpp
+  engine/pump_sleep.cpp
+  engine/stand_in.cpp
+  engine/task_queue.cpp
+  engine/timer.cpp
+  engine/timer_group.cpp
+  engine/user_context.cpp
+  engine/watch.cpp
   transport/shm/shm_link.cpp
   transport/shm/shm_transport.cpp
   transport/tcp/tcp_link.cpp
@@ -33,6 +44,8 @@ set(headway_sources
   protocol/session.cpp
   protocol/spare_operations.cpp
   protocol/unexpected_queue.cpp
+  worker/api/background.cpp
+  worker/api/notifier.cpp
   worker/api/peer.cpp
   worker/api/receive.cpp
   worker/api/request.cpp
@@ -44,6 +57,15 @@ set(headway_sources
   worker/connection.cpp
   worker/connections.cpp
   worker/core.cpp
+  worker/core_statistics.cpp
+  worker/engine_api/access.cpp
+  worker/engine_api/channel.cpp
+  worker/engine_api/context.cpp
+  worker/engine_api/pump.cpp
+  worker/engine_api/thread.cpp
+  worker/engine_api/timer.cpp
+  worker/engine_api/timer_owner.cpp
+  worker/engine_api/watch.cpp
   worker/handshake/acceptor.cpp
   worker/handshake/admission.cpp
   worker/handshake/contact.cpp
@@ -58,5 +80,6 @@ set(headway_sources
   worker/keep_alive.cpp
   worker/settings.cpp
   worker/settings_values.cpp
+  worker/statistics_text.cpp
   worker/transport_table.cpp
 )

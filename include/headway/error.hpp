@@ -34,6 +34,10 @@ enum class Errc {
   protocol_violation,   ///< The other side broke the wire format. `protocol_error`
   blocked_in_callback,  ///< A callback tried to wait. `resource_deadlock_would_occur`
   forked,               ///< The handle was inherited through `fork`. `bad_file_descriptor`
+  bad_argument,         ///< An argument is out of range, or a handle is empty. `invalid_argument`
+  duplicate_id,         ///< The id has a subscriber already. `file_exists`
+  engine_stopped,       ///< The private engine has been stopped. `operation_canceled`
+  in_use,               ///< Something else needs it as it is. `device_or_resource_busy`
 };
 
 /// The category of `Errc`, named "headway".

@@ -14,34 +14,19 @@
 #include <initializer_list>
 #include <optional>
 #include <span>
-#include <string>
 #include <string_view>
-#include <vector>
 
 namespace headway {
 
 class Message;
 class Request;
 struct Completion;
+struct PeerStatistics;
 
 namespace detail {
 struct Access;
 struct PeerSlot;
 }  // namespace detail
-
-/// A snapshot of one connection, which the caller owns.
-struct PeerStatistics {
-  /// Why each faster transport was refused, as `name: reason`.
-  std::vector<std::string> refused_transports;
-  /// Sends that have not left yet.
-  std::size_t queued_sends = 0;
-  /// Sends whose envelope has left, and that no receive has matched.
-  std::size_t unmatched_sends = 0;
-  /// Whether sends wait because the peer holds as many envelopes as it may.
-  bool at_envelope_limit = false;
-  /// Messages from the peer that no receive has taken.
-  std::size_t unreceived_messages = 0;
-};
 
 /// A handle to the other end of a connection: trivially copyable, with no reference count. It may
 /// outlive its peer or its worker, and operations then complete with an error.
@@ -118,7 +103,7 @@ class HEADWAY_EXPORT Peer {
   /// for its last 1024 ended peers, and answers `Errc::no_such_peer` for older ones.
   [[nodiscard]] std::optional<Error> failure() const;
 
-  /// The state of the connection's queues.
+  /// What the connection has done, and what it waits for. See `<headway/statistics.hpp>`.
   [[nodiscard]] PeerStatistics statistics() const;
 
   /// Whether this handle ever named a peer.

@@ -8,6 +8,7 @@
 #include <cstddef>
 #include <filesystem>
 #include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,6 +28,13 @@ enum class LogLevel {
 /// at a time, and must not call Headway.
 using LogSink = std::function<void(LogLevel level, std::string_view line)>;
 
+/// Who moves a worker's data while the program neither polls nor waits.
+enum class Progress {
+  automatic,  ///< The engine's thread, which takes over by itself and sleeps when idle.
+  manual,     ///< Nobody. Handshakes, deadlines, keep-alive and completed sends still go on.
+  dedicated,  ///< A thread of the worker's own, which spins for a set time before it sleeps.
+};
+
 /// One setting, described for people.
 struct SettingInfo {
   std::string variable;       ///< Its environment variable, such as `HEADWAY_TRANSPORTS`.
@@ -36,7 +44,8 @@ struct SettingInfo {
   std::string description;    ///< What it does.
 };
 
-/// What a worker can be told. Each member but the sink has a variable, `HEADWAY_` and its name.
+/// What a worker or an engine can be told. Each member but the sink has a variable, `HEADWAY_` and
+/// its name.
 struct HEADWAY_EXPORT Settings {
   /// The transports that may carry data. Empty allows all.
   std::vector<std::string> transports{};
@@ -55,6 +64,21 @@ struct HEADWAY_EXPORT Settings {
   /// The most that is held, for all peers together, of messages that no receive has matched. Past
   /// it only envelopes are held: at most 65,536 for each peer, of about 250 bytes each.
   std::size_t eager_memory = std::size_t{16} << 20U;
+  /// Who moves data in the background, until `Worker::set_progress`.
+  Progress progress = Progress::automatic;
+  /// How long a dedicated thread spins after its last work.
+  std::chrono::nanoseconds progress_spin = std::chrono::milliseconds(1);
+  /// The CPUs that background threads may run on. Empty leaves them those of the starting thread.
+  std::vector<unsigned> thread_cpus{};
+  /// The nice value of background threads, from -20 to 19. Empty leaves that of the starting
+  /// thread.
+  std::optional<int> thread_priority{};
+  /// The least stack that a background thread has.
+  std::size_t thread_stack_min = 0;
+  /// How much stack a background thread has beyond the system's default.
+  std::size_t thread_stack_pad = 0;
+  /// An engine wakes for the program's timers only on multiples of this. Zero for exact times.
+  std::chrono::nanoseconds timer_resolution{};
   /// How much is logged.
   LogLevel log_level = LogLevel::warning;
   /// Where the log goes. Empty means standard error.

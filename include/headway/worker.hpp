@@ -4,6 +4,8 @@
 
 #include <headway/address.hpp>
 #include <headway/buffer.hpp>
+#include <headway/engine/hold.hpp>
+#include <headway/engine/thread.hpp>
 #include <headway/error.hpp>
 #include <headway/export.hpp>
 #include <headway/message.hpp>
@@ -11,6 +13,7 @@
 #include <headway/peer.hpp>
 #include <headway/request.hpp>
 #include <headway/settings.hpp>
+#include <headway/statistics.hpp>
 
 #include <functional>
 #include <initializer_list>
@@ -36,6 +39,12 @@ class HEADWAY_EXPORT Worker {
   /// A worker with exactly these settings. To honour the variables too, pass them through
   /// `Settings::from_environment`.
   explicit Worker(const Settings& settings);
+
+  /// A worker whose background work and callbacks run on `engine`, which cannot be stopped
+  /// meanwhile. Throws `Error` if it is stopped already.
+  Worker(const Settings& settings, const Engine& engine);
+  /// The same, with the settings of `Worker()`.
+  explicit Worker(const Engine& engine) : Worker(Settings::from_environment(), engine) {}
 
   /// Takes over `other`, which then acts as a closed worker. Peers and requests stay valid.
   Worker(Worker&& other) noexcept;
@@ -103,6 +112,25 @@ class HEADWAY_EXPORT Worker {
   /// nothing depends on it being called.
   bool progress() noexcept;
 
+  /// Says that the program will not poll for a while, so that the background takes over now and not
+  /// after noticing. Under `Progress::manual` it does nothing.
+  void away() noexcept;
+
+  /// Changes who moves data in the background. Operations go on through the change. Closing the
+  /// worker ends `Progress::manual`. Throws `Error`, and changes nothing, if a thread cannot start.
+  void set_progress(Progress policy);
+
+  /// Waits until no callback of this worker runs on another thread, and keeps them from running
+  /// while the result lives. They run when it is released. A thread may hold it again, in a
+  /// callback too, and may make any call meanwhile: transfers go on. Only `close` needs the
+  /// callbacks to run, so waiting for that gives `Errc::blocked_in_callback`.
+  Hold hold() noexcept;
+  /// The same, but the result is false if another thread is in the way.
+  Hold try_hold() noexcept;
+
+  /// What the worker and its peers have done, and what they wait for.
+  [[nodiscard]] WorkerStatistics statistics() const;
+
   /// Sets the callback for each handshake that succeeds from now on, whichever side began it. It
   /// runs as `Request::then` describes.
   void on_peer_arrived(std::function<void(Peer peer)> callback);
@@ -119,6 +147,8 @@ class HEADWAY_EXPORT Worker {
   Request close(const CloseOptions& options = {}) noexcept;
 
  private:
+  friend class Notifier;
+
   detail::Home* home_ = nullptr;
 };
 

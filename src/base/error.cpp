@@ -34,8 +34,12 @@ constexpr std::array meanings{
     Meaning{std::errc::protocol_error, "the other side broke the wire format"},
     Meaning{std::errc::resource_deadlock_would_occur, "a callback may not wait"},
     Meaning{std::errc::bad_file_descriptor, "the handle was inherited through fork"},
+    Meaning{std::errc::invalid_argument, "an argument is out of range, or a handle is empty"},
+    Meaning{std::errc::file_exists, "the id has a subscriber already"},
+    Meaning{std::errc::operation_canceled, "the engine has been stopped"},
+    Meaning{std::errc::device_or_resource_busy, "it is in use"},
 };
-static_assert(meanings.size() == static_cast<std::size_t>(Errc::forked));
+static_assert(meanings.size() == static_cast<std::size_t>(Errc::in_use));
 
 const Meaning* meaning_of(int code) {
   const auto index = static_cast<std::size_t>(code) - 1;

@@ -69,8 +69,8 @@ class IntrusiveList {
     second->previous = &head_;
   }
 
-  // Passes members from the front to `take`, each once it has left the list, for as long as `wanted`
-  // says so. Neither may use the list.
+  // Passes members from the front to `take`, each once it has left the list, for as long as
+  // `wanted` says so. Neither may use the list.
   template <class Wanted, class Take>
   void pop_front_while(Wanted wanted, Take take) noexcept {
     Node* front = head_.next;
@@ -100,13 +100,19 @@ class IntrusiveList {
     }
   }
 
+  // Moves all of `other`'s members to this list, which must be empty.
+  void take_all(IntrusiveList& other) noexcept {
+    if (other.empty()) return;
+    head_ = std::exchange(other.head_, Node{&other.head_, &other.head_});
+    head_.next->previous = head_.previous->next = &head_;
+  }
+
   // Empties the list through `visit`, which may change any list. What it adds here stays.
   template <class Visit>
   void drain(Visit visit) {
     if (empty()) return;
     IntrusiveList taken;
-    taken.head_ = std::exchange(head_, Node{&head_, &head_});
-    taken.head_.next->previous = taken.head_.previous->next = &taken.head_;
+    taken.take_all(*this);
     while (Item* const member = taken.pop_front()) visit(*member);
   }
 

@@ -20,10 +20,12 @@ class Log {
  public:
   Log(LogLevel level, LogSink sink) : level_(level), sink_(std::move(sink)) {}
 
+  [[nodiscard]] bool includes(LogLevel level) const noexcept { return level <= level_; }
+
   template <class... Arguments>
   void write(LogLevel level, fmt::format_string<Arguments...> format,
              Arguments&&... arguments) const noexcept {
-    if (level <= level_) emit(level, format, fmt::make_format_args(arguments...));
+    if (includes(level)) emit(level, format, fmt::make_format_args(arguments...));
   }
 
  private:

@@ -1,62 +1,60 @@
 #include "engine/context.hpp"
 
-#include "os/fence.hpp"
-#include "os/process.hpp"
+#include "engine/engine.hpp"
 
 namespace headway::engine {
-namespace {
 
-constinit thread_local int tasks_entered = 0;
-
-}  // namespace
-
-// The check for the fence comes here because it is quickest before the process has threads.
-Context::Context(Lock lock)
-    : handover_(lock == Lock::biased && os::can_fence_all_threads()),
-      fork_depth_(os::fork_depth()) {}
-
-bool Context::in_task() noexcept { return tasks_entered > 0; }
+Context::Context(Engine& engine, Lock lock, std::string name)
+    : handover_(lock), fork_depth_(os::fork_depth()), engine_(engine), name_(std::move(name)) {}
 
 void Context::record_missed(Event& event) noexcept {
-  const std::scoped_lock lock(missed_mutex_);
-  missed_.include(event);
+  missed_.push_back(event);
   any_missed_.store(true);  // Before the attempt to lock. Partner: the load in `unlock`.
 }
 
-void Context::forget_missed(Event& event) noexcept {
-  const std::scoped_lock lock(missed_mutex_);
-  decltype(missed_)::exclude(event);
+bool Context::try_run_missed() noexcept {
+  if (!any_missed_.load()) return true;
+  if (!handover_.try_lock()) return false;
+  if (unlock()) tasks_.run();
+  return true;
 }
 
-void Context::try_run_missed() noexcept {
-  if (any_missed_.load() && handover_.try_lock() && unlock()) run_tasks();
-}
-
-void Context::run_missed() noexcept {
+// Those that are there now. Returns false in the child of a handler that forked.
+bool Context::run_missed() noexcept {
   handover_.note_interruption();
-  for (;;) {
-    std::unique_lock lock(missed_mutex_);
-    const Event* const event = missed_.pop_front();
-    if (event == nullptr) {
-      any_missed_.store(false);
-      return;
-    }
-    lock.unlock();
-    // A copy, as it may destroy its event. Handlers capture two pointers at most, so this does not
-    // allocate.
-    const std::function<void()> handler = event->handler_;
-    handler();
+  holder_.store(os::this_thread(), std::memory_order_relaxed);
+  running_missed_ = true;
+  {
+    const UserCode perhaps;
+    Engine::Guard guard = engine_.lock();
+    EventQueue events;
+    events.take_all(missed_);
+    any_missed_.store(false);
+    if (!engine_.dispatcher().run(guard, events)) return false;
   }
+  running_missed_ = false;
+  holds_.store(0, std::memory_order_relaxed);  // A handler's holds end with it.
+  holder_.store(nullptr, std::memory_order_relaxed);
+  return true;
 }
 
 // Returns whether tasks are due.
 bool Context::unlock() noexcept {
-  for (;;) {
-    if (any_missed_.load(std::memory_order_relaxed)) run_missed();
-    const bool tasks_due = tasks_due_;
+  for (bool ran = false;;) {
+    if (any_missed_.load(std::memory_order_relaxed)) {
+      if (!run_missed()) return false;
+      ran = true;
+    }
+    const bool tasks_due = tasks_.due();
     handover_.unlock();
     // The engine may have tried the lock since we looked.
-    if (!any_missed_.load() || !handover_.try_lock()) return tasks_due;
+    if (!any_missed_.load()) return tasks_due;
+    // One batch is this thread's share: handlers that keep falling due must not trap it here.
+    if (ran) {
+      Engine::Guard guard = engine_.lock();
+      engine_.revisit(guard, *this);
+    }
+    if (ran || !handover_.try_lock()) return tasks_due;
   }
 }
 
@@ -67,31 +65,44 @@ bool Context::catch_up() noexcept {
 }
 
 [[gnu::noinline]] void Context::finish_leaving() noexcept {
-  if (handover_.favours_this_thread() || catch_up()) run_tasks();
+  if (handover_.favours_this_thread() || catch_up()) tasks_.run();
 }
 
-void Context::defer(std::unique_ptr<Task> task) noexcept {
-  tasks_.push_back(*task.release());
-  tasks_due_ = !running_tasks_;
-}
+void Context::hold() noexcept { enter(true); }
 
-void Context::run_tasks() noexcept {
-  Hold hold(*this);
-  while (tasks_due_) {
-    tasks_due_ = false;
-    running_tasks_ = true;
-    while (Task* const next = tasks_.pop_front()) {
-      static_cast<void>(hold.release());  // None can be due while we run them.
-      ++tasks_entered;
-      std::unique_ptr<Task>(next)->run();
-      --tasks_entered;
-      hold.acquire();
-      if (!hold) return;  // The task forked, and this is the child.
+bool Context::try_hold() noexcept { return enter(false); }
+
+bool Context::enter(bool may_wait) noexcept {
+  if (!held_by_this_thread()) {
+    Caller::Mark* const mark = handover_.try_hold_favoured();
+    if (mark == nullptr) {
+      if (may_wait) {
+        handover_.lock();
+      } else if (!handover_.try_lock()) {
+        handover_.ask_for_turn();
+        return false;
+      }
+      handover_.note_call();
     }
-    running_tasks_ = false;
-    if (!hold.release()) return;
-    hold.acquire();
+    mark_ = mark;
+    holder_.store(os::this_thread(), std::memory_order_relaxed);
   }
+  holds_.store(holds_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  return true;
+}
+
+bool Context::release() noexcept {
+  const std::size_t holds = held_by_this_thread() ? holds_.load(std::memory_order_relaxed) : 0;
+  if (holds == 0) return false;
+  holds_.store(holds - 1, std::memory_order_relaxed);
+  if (holds > 1 || running_missed_) return true;
+  holder_.store(nullptr, std::memory_order_relaxed);
+  if (mark_ == nullptr) {
+    static_cast<void>(unlock());  // A user's context has no tasks.
+  } else if (!handover_.release_favoured(*mark_)) {
+    try_run_missed();
+  }
+  return true;
 }
 
 bool Hold::lock() noexcept {
@@ -114,7 +125,7 @@ bool Hold::try_lock() noexcept {
 bool Hold::release() noexcept {
   if (std::exchange(locked_, false)) return context_.unlock();
   if (favoured_ == nullptr) return false;
-  const bool tasks_due = context_.tasks_due_;
+  const bool tasks_due = context_.tasks_.due();
   return context_.handover_.leave_favoured(*std::exchange(favoured_, nullptr))
              ? tasks_due
              : context_.catch_up();

@@ -2,58 +2,26 @@
 
 #include <atomic>
 #include <cstdint>
-#include <functional>
 #include <memory>
 #include <mutex>
+#include <string>
 
 #include "base/intrusive_list.hpp"
+#include "engine/event.hpp"
 #include "engine/handover.hpp"
+#include "engine/task_queue.hpp"
 #include "os/process.hpp"
+#include "os/thread.hpp"
 
 namespace headway::engine {
 
-class Context;
-
-// Something that the engine reports. Its handler runs with the context held, by whichever thread
-// holds it, and must not throw. Destroy it with the context held, from its own handler if need be.
-class Event : public base::ListNode<Event> {
- public:
-  Event(const Event&) = delete;
-  Event& operator=(const Event&) = delete;
-
- protected:
-  Event(Context& context, std::function<void()> handler)
-      : context_(context), handler_(std::move(handler)) {}
-  ~Event() = default;
-
- private:
-  friend class Context;
-  friend class Engine;
-
-  Context& context_;
-  std::function<void()> handler_;
-};
-
-// Work that may run user code. A context's tasks run in order and one at a time, but with the
-// context released: a slow one holds up no other thread, and one that calls into another context
-// cannot deadlock with it.
-class Task : public base::ListNode<Task> {
- public:
-  Task() = default;
-  Task(const Task&) = delete;
-  Task& operator=(const Task&) = delete;
-  virtual ~Task() = default;
-  virtual void run() noexcept = 0;
-};
-
 // Guards some state, and the handlers that use it. The engine never waits for a context: an event
-// that finds it held is recorded as missed, and runs when it is released. A context must outlive
-// every engine that has had one of its events.
-class Context {
+// that finds it held is recorded as missed, and runs when it is released. It is never freed.
+//
+// The library holds its own with a Hold. Users hold theirs with `hold`. No context sees both.
+class Context : public base::ListNode<Context> {
  public:
-  enum class Lock : bool { plain, biased };
-
-  explicit Context(Lock lock);
+  Context(Engine& engine, Lock lock, std::string name);
 
   // Hold in pieces, for the favoured thread on paths that count instructions: with these, all that
   // is unusual can be a tail call. Whether or not it has entered, a caller that does not leave must
@@ -61,7 +29,7 @@ class Context {
   [[nodiscard]] Caller* try_enter_favoured() noexcept { return handover_.try_enter_favoured(); }
   // If this returns false, call `finish_leaving`.
   [[nodiscard]] bool leave_favoured(Caller& me) noexcept {
-    const bool tasks_due = tasks_due_;
+    const bool tasks_due = tasks_.due();
     return handover_.leave_favoured(me) && !tasks_due;
   }
   // Gives back `result`, so that it need not be kept across the call.
@@ -72,43 +40,63 @@ class Context {
   }
   void finish_leaving() noexcept;
 
+  // Recursive, and for any length of time. The context must not be inherited.
+  void hold() noexcept;
+  [[nodiscard]] bool try_hold() noexcept;
+  // Returns false if this thread had no hold to release.
+  bool release() noexcept;
+  // These two count a thread that runs its handlers, and the next does not.
+  [[nodiscard]] bool held() const noexcept { return holder_.load() != nullptr; }
+  [[nodiscard]] bool held_by_this_thread() const noexcept {
+    return holder_.load(std::memory_order_relaxed) == os::this_thread();
+  }
+  [[nodiscard]] bool has_holds() const noexcept {
+    return holds_.load(std::memory_order_relaxed) > 0;
+  }
+
   // With the context held.
-  void defer(std::unique_ptr<Task> task) noexcept;
-  [[nodiscard]] bool tasks_due() const noexcept { return tasks_due_; }
-  [[nodiscard]] bool has_tasks() const noexcept { return !tasks_.empty(); }
+  [[nodiscard]] TaskQueue& tasks() noexcept { return tasks_; }
   [[nodiscard]] bool turn_asked_for() noexcept { return handover_.turn_asked_for(); }
 
+  [[nodiscard]] Engine& engine() const noexcept { return engine_; }
   // Whether this is the copy in a forked child, which can never be held.
   [[nodiscard]] bool inherited() const noexcept { return fork_depth_ != os::fork_depth(); }
-  // Whether the calling thread is running a task, of any context.
-  [[nodiscard]] static bool in_task() noexcept;
+
+  // With the engine locked.
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  void rename(std::string name) noexcept { name_ = std::move(name); }
+  void record_missed(Event& event) noexcept;
+  [[nodiscard]] const EventQueue& missed() const noexcept { return missed_; }
+
+  // For the engine. Returns false if another thread is in the way, and will run them.
+  bool try_run_missed() noexcept;
 
  private:
-  friend class Engine;
   friend class Hold;
 
-  void record_missed(Event& event) noexcept;
-  void forget_missed(Event& event) noexcept;
-  void try_run_missed() noexcept;
-  void run_missed() noexcept;
+  bool run_missed() noexcept;
   [[nodiscard]] bool unlock() noexcept;
   [[nodiscard]] bool catch_up() noexcept;
-
-  void run_tasks() noexcept;
+  bool enter(bool may_wait) noexcept;
 
   Handover handover_;
-  bool tasks_due_ = false;  // There are tasks, and no thread is running them.
-  bool running_tasks_ = false;
-  base::IntrusiveList<Task, Task> tasks_;
+  TaskQueue tasks_{*this};
   std::uint32_t fork_depth_;
+  Engine& engine_;
+
+  // Written by the holder. Others only compare them.
+  std::atomic<os::ThreadId> holder_{nullptr};
+  std::atomic<std::size_t> holds_{0};
+  bool running_missed_ = false;
+  Caller::Mark* mark_ = nullptr;  // Null if the holder has the mutex.
 
   std::atomic<bool> any_missed_{false};
-  std::mutex missed_mutex_;  // Taken last, and never across a handler.
-  base::IntrusiveList<Event, Event> missed_;
+  EventQueue missed_;
+  std::string name_;
 };
 
-// Holds a context for a scope. It is false if the context is inherited, or if it only tried and
-// another thread was in the way.
+// Holds a context for a scope in which no user code runs and no other is held. It is false if the
+// context is inherited, or if it only tried and another thread was in the way.
 class Hold {
  public:
   explicit Hold(Context& context) noexcept : context_(context) { acquire(); }
@@ -122,7 +110,7 @@ class Hold {
     if (favoured_ != nullptr) [[likely]] {
       if (!context_.leave_favoured(*favoured_)) context_.finish_leaving();
     } else if (locked_ && context_.unlock()) {
-      context_.run_tasks();
+      context_.tasks_.run();
     }
   }
 

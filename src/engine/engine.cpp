@@ -1,163 +1,164 @@
+// The engine's loop, and how events get into it.
 #include "engine/engine.hpp"
 
-#include <algorithm>
-
-#include "os/process.hpp"
-#include "os/thread.hpp"
+#include "engine/lease.hpp"
 
 namespace headway::engine {
 namespace {
 
 using namespace std::chrono_literals;
 
-constexpr os::Poller::Key alarm_key = 0;
 // As long as the slowest common scheduler tick, so that a lax timer needs no interrupt of its own.
 constexpr base::Duration lax_slack = 4ms;
 
 constinit thread_local const Engine* this_engine = nullptr;
 
+// Handlers, and threads that they start, must not inherit the slack.
+class Slack {
+ public:
+  void allow(bool allowed) noexcept {
+    if (std::exchange(allowed_, allowed) == allowed) return;
+    os::allow_late_timeouts(allowed ? lax_slack : 0ms);
+  }
+
+ private:
+  bool allowed_ = false;
+};
+
 }  // namespace
 
-Engine::Engine() { poller_.add(alarm_.native(), alarm_key, os::Interest::read, os::Trigger::edge); }
+bool Engine::is_this_thread() const noexcept { return this_engine == this && !inherited(); }
 
-std::shared_ptr<Engine> Engine::start(std::string name) {
-  // The thread shares the object, so that it can finish its turn when stopped from a handler.
-  auto engine = std::make_shared<Engine>();
-  engine->thread_ = os::start_thread(std::move(name), [engine] { engine->run(); });
-  return {engine.get(), [engine](Engine*) mutable { std::exchange(engine, nullptr)->stop(); }};
+void Engine::post(Handler command) {
+  require_usable();
+  commands_.post(std::move(command), [this]() -> Handler { return [lease = Lease(*this)] {}; });
 }
 
-std::shared_ptr<Engine> Engine::shared() {
-  return os::shared_per_process<Engine>([] { return start("headway"); });
-}
-
-bool Engine::is_this_thread() const noexcept { return this_engine == this; }
-
-void Engine::stop() noexcept {
-  {
-    const std::scoped_lock lock(mutex_);
-    stopping_ = true;
-    alarm_.set(base::Time{});
-  }
-  if (is_this_thread()) {
-    thread_.detach();
-  } else {
-    thread_.join();
-  }
-}
-
-void Engine::run() noexcept {
+void Engine::run(Life& life) noexcept {
   this_engine = this;
-  os::allow_late_timeouts(lax_slack);
+  Slack slack;
   os::Poller::Batch batch;
-  std::unique_lock lock(mutex_);
-  while (!stopping_) {
-    const base::Time deadline = prepare_to_sleep();
-    lock.unlock();
-    const auto ready = poller_.wait(batch, deadline);
-    lock.lock();
-    collect(ready);
-    if (reported_count_ == 0) continue;
-    lock.unlock();
-    for (Context* context : std::span(reported_).first(std::exchange(reported_count_, 0))) {
-      context->try_run_missed();
-      // A task forked, and this is the child: it has no descriptors, and nothing to return to.
-      if (context->inherited()) return;
-    }
-    lock.lock();
+  Guard guard = lock();
+  while (life_.get() == &life) {
+    const base::Time deadline = prepare_to_sleep(life);
+    guard.unlock();
+    if (deadline != base::never && deadline != base::Time{}) slack.allow(true);
+    const auto ready = life.poller.wait(batch, deadline);
+    guard.lock();
+    if (life_.get() != &life) break;
+    collect(life, ready);
+    if (!due_contexts_.empty()) slack.allow(false);
+    // If a handler forked and this is the child, it has no descriptors, and nothing to return to.
+    if (!dispatch(guard)) return;
+    for (const os::Poller::Ready& each : ready) watches_.settle(each.key);
   }
+  // One last turn, for the commands that were posted before the stop.
+  if (life_) return;
+  slack.allow(false);
+  report_raised();
+  dispatch(guard);
 }
 
-base::Time Engine::prepare_to_sleep() noexcept {
-  if (exact_.earliest() == base::Time{}) return base::Time{};
-  awake_ = false;
-  set_alarm();
-  return lax_.earliest();
+// Returns the poller's deadline.
+base::Time Engine::prepare_to_sleep(Life& life) noexcept {
+  if (!raised_.empty() || !due_contexts_.empty()) return base::Time{};
+  life.awake = life.woken = false;
+  reset_alarm();
+  return timers_.next_lax();
 }
 
-void Engine::set_alarm() noexcept {
-  if (awake_ || alarm_time_ == exact_.earliest()) return;
-  alarm_time_ = exact_.earliest();
-  alarm_.set(alarm_time_);
-}
-
-void Engine::collect(std::span<const os::Poller::Key> ready) noexcept {
-  awake_ = true;
-  for (const os::Poller::Key key : ready) {
-    if (const auto found = watches_.find(key); found != watches_.end()) report(*found->second);
+void Engine::collect(Life& life, std::span<const os::Poller::Ready> ready) noexcept {
+  if (!std::exchange(life.awake, true)) ++wake_ups_;
+  for (const os::Poller::Ready& each : ready) {
+    watches_.match(each, [this](Watch& watch) { report(watch); });
   }
+  report_raised();
   const base::Time now = base::Clock::now();
   // A time that has passed is no longer on the alarm, whether or not we have seen it ring.
-  if (alarm_time_ <= now) alarm_time_ = base::never;
-  expire(exact_, now);
-  expire(lax_, now);
+  if (life.alarm_time <= now) life.alarm_time = base::never;
+  while (Timer* const timer = timers_.pop_due(now)) report(*timer);
 }
 
-void Engine::expire(TimerHeap& heap, base::Time now) noexcept {
-  while (heap.earliest() <= now && reported_count_ < reported_.size()) {
-    auto& timer = static_cast<Timer&>(heap.front());
-    heap.erase(timer);
-    if (const auto again = timer.filter_ ? timer.filter_() : std::nullopt) {
-      timer.due = now + again->delay;
-      (again->lax ? lax_ : exact_).insert(timer);
-    } else {
-      report(timer);
-    }
-  }
+void Engine::report_raised() noexcept {
+  while (Event* const event = raised_.pop_front()) report(*event);
 }
 
 void Engine::report(Event& event) noexcept {
-  event.context_.record_missed(event);
-  if (reported_count_ == 0 || reported_[reported_count_ - 1] != &event.context_) {
-    reported_[reported_count_++] = &event.context_;
+  if (event.linked()) return;
+  event.place_ = Event::Place::queue;
+  event.context().record_missed(event);
+  due_contexts_.include(event.context());
+}
+
+// Returns false, with `guard` unlocked, in a forked child.
+bool Engine::dispatch(Guard& guard) noexcept {
+  decltype(due_contexts_) contexts;
+  contexts.take_all(due_contexts_);
+  while (Context* const context = contexts.pop_front()) {
+    guard.unlock();
+    const bool ran = context->try_run_missed();
+    if (inherited()) return false;
+    guard.lock();
+    if (!ran) Dispatcher::count_misses(context->missed());
   }
+  return true;
 }
 
-Watch::Watch(Loop loop, os::NativeHandle handle, std::function<void()> handler)
-    : Event(loop.context, std::move(handler)), engine_(loop.engine), handle_(handle) {
-  const std::scoped_lock lock(engine_.mutex_);
-  key_ = ++engine_.last_key_;
-  engine_.watches_.emplace(key_, this);
-  try {
-    engine_.poller_.add(handle_, key_, os::Interest::none, os::Trigger::once);
-  } catch (...) {
-    engine_.watches_.erase(key_);
-    throw;
+void Engine::raise(Guard& guard, Event& event) noexcept {
+  if (event.linked()) {
+    if (event.place_ != Event::Place::wheel) return guard.unlock();
+    // The engine is about to wake, and sets the alarm anew then.
+    static_cast<void>(timers_.erase(static_cast<Timer&>(event)));
   }
+  event.place_ = Event::Place::queue;
+  raised_.push_back(event);
+  wake(guard);
 }
 
-Watch::~Watch() {
-  engine_.poller_.remove(handle_);
-  const std::scoped_lock lock(engine_.mutex_);
-  engine_.watches_.erase(key_);
-  Engine::forget(*this);
+void Engine::revisit(Guard& guard, Context& context) noexcept {
+  due_contexts_.include(context);
+  wake(guard);
 }
 
-void Watch::arm(os::Interest interest) noexcept {
-  engine_.poller_.change(handle_, key_, interest, os::Trigger::once);
+// Signals after unlocking, so that the thread does not wake only to wait for the mutex.
+void Engine::wake(Guard& guard) noexcept {
+  const bool asleep = life_ && !life_->awake && !std::exchange(life_->woken, true);
+  const std::shared_ptr<Life> life = asleep ? life_ : nullptr;
+  guard.unlock();
+  if (life) life->waker.signal();
 }
 
-Timer::Timer(Loop loop, std::function<void()> handler, Filter filter)
-    : Event(loop.context, std::move(handler)), engine_(loop.engine), filter_(std::move(filter)) {
-  const std::scoped_lock lock(engine_.mutex_);
-  engine_.exact_.reserve(engine_.timers_ + 1);
-  engine_.lax_.reserve(engine_.timers_ + 1);
-  ++engine_.timers_;
+bool Engine::withdraw(Event& event) noexcept {
+  const bool is_timer =
+      event.kind_ == Event::Kind::timer || event.kind_ == Event::Kind::filtered_timer;
+  if (is_timer) TimerTable::forget_schedule(static_cast<Timer&>(event));
+  if (!event.linked()) return false;
+  if (event.place_ == Event::Place::wheel) return timers_.erase(static_cast<Timer&>(event));
+  event.unlink();
+  if (event.kind_ == Event::Kind::watch) watches_.release(static_cast<Watch&>(event));
+  return false;
 }
 
-Timer::~Timer() {
-  cancel();
-  const std::scoped_lock lock(engine_.mutex_);
-  --engine_.timers_;
+void Engine::advance_alarm(base::Time time) noexcept {
+  if (!life_ || life_->awake || time >= life_->alarm_time) return;
+  life_->alarm_time = time;
+  life_->alarm.set(time);
 }
 
-void Timer::start(base::Time when) noexcept {
-  const std::scoped_lock lock(engine_.mutex_);
-  if (heap != nullptr) heap->erase(*this);
-  Engine::forget(*this);
-  due = when;
-  if (when != base::never) engine_.exact_.insert(*this);
-  engine_.set_alarm();
+void Engine::reset_alarm() noexcept {
+  if (!life_ || life_->awake) return;
+  const base::Time time = timers_.next_alarm();
+  if (std::exchange(life_->alarm_time, time) != time) life_->alarm.set(time);
+}
+
+EngineStatistics Engine::statistics() {
+  EngineStatistics statistics;
+  if (inherited()) return statistics;
+  const Guard guard = lock();
+  statistics.running = running_;
+  statistics.wake_ups = wake_ups_;
+  dispatcher_.describe(statistics);
+  return statistics;
 }
 
 }  // namespace headway::engine

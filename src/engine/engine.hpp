@@ -1,118 +1,149 @@
 #pragma once
 
-#include <functional>
+#include <headway/error.hpp>
+
+#include <atomic>
+#include <cstdint>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
-#include <thread>
-#include <unordered_map>
-#include <vector>
 
 #include "base/clock.hpp"
+#include "base/log.hpp"
+#include "engine/command_queue.hpp"
 #include "engine/context.hpp"
-#include "engine/timer_heap.hpp"
+#include "engine/dispatcher.hpp"
+#include "engine/timer.hpp"
+#include "engine/watch.hpp"
 #include "os/poller.hpp"
+#include "os/thread.hpp"
 
 namespace headway::engine {
 
-class Timer;
-class Watch;
+struct Configuration {
+  os::Placement placement{};
+  base::Duration resolution{};
+  std::shared_ptr<const base::Log> log{};
+};
 
-// A thread that waits for descriptors and timers, and runs their handlers in their contexts. It
-// sleeps with no timeout while no timer is pending.
+// A thread that waits for descriptors and timers, and has their handlers run in their contexts. It
+// sleeps with no timeout while no timer is pending. engine.cpp has the loop, and engine_life.cpp
+// starts and stops it.
+//
+// Engines and contexts are never freed, only reused, and a context keeps to one engine. So a thread
+// may always finish what it is doing with one, whoever has let go of it meanwhile.
 class Engine {
  public:
-  // The thread stops when the last copy goes, which must follow its last event and happen with no
-  // context held. That may be on the thread itself.
-  static std::shared_ptr<Engine> start(std::string name);
-  // The one that the process's workers share.
-  static std::shared_ptr<Engine> shared();
+  using Guard = Dispatcher::Guard;
 
-  Engine();
+  // Why the thread is needed.
+  enum class Need : bool { registration, worker };
 
+  // The process's own, whose thread runs while it is needed. `defaults` may throw Error.
+  static Engine& shared(Configuration (*defaults)());
+  // One that runs until it is stopped, or the last copy goes. Throws Error.
+  static std::shared_ptr<Engine> start_private(std::string name, Configuration configuration);
+
+  Engine(const Engine&) = delete;
+  Engine& operator=(const Engine&) = delete;
+
+  // Each of the first is undone by one of the second, which may wait for the thread to end. A
+  // worker offers its configuration. Throws Error, having changed nothing.
+  void retain(Need need, const Configuration* offered = nullptr);
+  void release(Need need) noexcept;
+
+  // As the public class describes.
+  void post(Handler command);
+  void configure(Configuration configuration);
+  void start();
+  void stop(Wait wait);
+  [[nodiscard]] bool running() const noexcept { return !inherited() && running_.load(); }
   [[nodiscard]] bool is_this_thread() const noexcept;
+  [[nodiscard]] EngineStatistics statistics();
 
- private:
-  friend class Timer;
-  friend class Watch;
+  // Whether this is the copy in a forked child, which may not be locked.
+  [[nodiscard]] bool inherited() const noexcept { return fork_depth_ != os::fork_depth(); }
+  // Throws Error if it is inherited, or private and stopped.
+  void require_usable() const;
+  [[nodiscard]] static Error stopped_error();
+  [[nodiscard]] std::shared_ptr<const base::Log> log() noexcept;
 
-  void run() noexcept;
-  void stop() noexcept;
-  base::Time prepare_to_sleep() noexcept;
-  void collect(std::span<const os::Poller::Key> ready) noexcept;
-  void expire(TimerHeap& heap, base::Time now) noexcept;
+  // For events and contexts. The mutex is never held across user code. The rest need it.
+  [[nodiscard]] Guard lock() noexcept { return Guard(mutex_); }
+  [[nodiscard]] Dispatcher& dispatcher() noexcept { return dispatcher_; }
+  [[nodiscard]] TimerTable& timers() noexcept { return timers_; }
+  [[nodiscard]] WatchTable& watches() noexcept { return watches_; }
+
+  // From the loop: queues `event` in its context, unless it is queued already.
   void report(Event& event) noexcept;
-  void set_alarm() noexcept;
-  static void forget(Event& event) noexcept { event.context_.forget_missed(event); }
+  // From anywhere: has the loop report it, or look at the context again. These unlock `guard`.
+  void raise(Guard& guard, Event& event) noexcept;
+  void revisit(Guard& guard, Context& context) noexcept;
+  // Takes `event` out of any list, and ends its period. Returns whether to `reset_alarm`.
+  [[nodiscard]] bool withdraw(Event& event) noexcept;
 
-  os::Poller poller_;
-  os::Alarm alarm_;
-  std::thread thread_;
-
-  std::mutex mutex_;  // For what follows. Never held across a handler.
-  bool stopping_ = false;
-  bool awake_ = true;  // It will set the alarm itself before it sleeps.
-  base::Time alarm_time_ = base::never;
-  TimerHeap exact_;  // On the alarm.
-  TimerHeap lax_;    // On the poller's timeout, which has slack.
-  std::size_t timers_ = 0;
-  // Keys are never reused, so a report that outlives its watch finds nothing.
-  std::unordered_map<os::Poller::Key, Watch*> watches_;
-  os::Poller::Key last_key_ = 0;
-
-  // The thread's own: the contexts with new events.
-  std::array<Context*, 128> reported_{};
-  std::size_t reported_count_ = 0;
-};
-
-// Where events are waited for, and where they run.
-struct Loop {
-  Engine& engine;
-  Context& context;
-};
-
-// Reports a descriptor once for each `arm`. A report may be spurious. It must go before the
-// descriptor is closed.
-class Watch : public Event {
- public:
-  Watch(Loop loop, os::NativeHandle handle, std::function<void()> handler);
-  ~Watch();
-
-  void arm(os::Interest interest = os::Interest::read) noexcept;
-  void disarm() noexcept { arm(os::Interest::none); }
+  void advance_alarm(base::Time time) noexcept;
+  void reset_alarm() noexcept;
 
  private:
-  Engine& engine_;
-  os::NativeHandle handle_;
-  os::Poller::Key key_ = 0;
-};
+  // One life of the thread. If the last is still finishing a handler, the next waits for it.
+  struct Life {
+    Life();
+    void join() noexcept;
 
-// Fires once for each `start`, never early. Any thread may start it. After a `start` or `cancel`
-// with the context held, an earlier start does not fire.
-class Timer : public Event, private TimerHeap::Member {
- public:
-  struct Postponement {
-    base::Duration delay;
-    bool lax;  // It may run some milliseconds late, on an interrupt that was coming anyway.
+    os::Poller poller;
+    os::Alarm alarm;
+    os::Waker waker;
+    std::mutex join_mutex;
+    os::Thread thread;
+
+    // Under the engine's mutex.
+    bool awake = true;  // It will look at the lists and set the alarm before it sleeps.
+    bool woken = false;
+    base::Time alarm_time = base::never;
   };
-  // Runs on the engine's thread when the timer is due, without the context and with the engine
-  // locked. It lets a timer look at an atomic and go round again, disturbing nobody.
-  using Filter = std::function<std::optional<Postponement>()>;
 
-  Timer(Loop loop, std::function<void()> handler, Filter filter = {});
-  ~Timer();
+  static constexpr os::Poller::Key own_key = 0;
 
-  void start(base::Time when) noexcept;
-  void start(base::Duration delay) noexcept { start(base::Clock::now() + delay); }
-  void start_now() noexcept { start(base::Time{}); }
-  void cancel() noexcept { start(base::never); }
+  explicit Engine(Configuration (*defaults)());
+  ~Engine() = default;
 
- private:
-  friend class Engine;
+  void begin_life(const Configuration& configuration);
+  void end_life(Guard& guard, Wait wait) noexcept;
+  static void warn_of_leftovers() noexcept;
 
-  Engine& engine_;
-  Filter filter_;
+  void run(Life& life) noexcept;
+  base::Time prepare_to_sleep(Life& life) noexcept;
+  void collect(Life& life, std::span<const os::Poller::Ready> ready) noexcept;
+  void report_raised() noexcept;
+  bool dispatch(Guard& guard) noexcept;
+  void wake(Guard& guard) noexcept;
+
+  Configuration (*const defaults_)();  // Null for a private one.
+  const std::uint32_t fork_depth_ = os::fork_depth();
+  std::atomic<bool> running_{false};
+  std::atomic<std::size_t> needs_{0};  // Written under the mutex.
+  std::atomic<bool> warns_{true};
+
+  std::mutex mutex_;  // For what follows, and for every event's state.
+  std::shared_ptr<Life> life_;
+  std::weak_ptr<Life> last_life_;
+  std::size_t workers_ = 0;
+  bool owned_ = false;  // A private one that has a handle.
+  std::string name_ = "headway";
+  std::optional<Configuration> configured_;
+  os::Placement placement_;  // Of the present life.
+
+  EventQueue raised_;
+  base::IntrusiveList<Context, Context> due_contexts_;
+  std::uint64_t wake_ups_ = 0;
+  Dispatcher dispatcher_{*this};
+  WatchTable watches_;
+  TimerTable timers_;
+
+  Context own_context_{*this, Lock::mutex, "engine"};
+  CommandQueue commands_{own_context_};
 };
 
 }  // namespace headway::engine

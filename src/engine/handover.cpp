@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <mutex>
 #include <new>
+#include <thread>
 
 #include "os/fence.hpp"
 #include "os/process.hpp"
@@ -20,6 +21,10 @@ struct FreeCallers {
 
 }  // namespace
 
+// The check for the fence comes here because it is quickest before the process has threads.
+Handover::Handover(Lock kind)
+    : biased_(kind == Lock::biased && os::can_fence_all_threads()), spins_(kind == Lock::spin) {}
+
 bool Handover::try_take_mutex() noexcept {
   std::uint32_t expected = unlocked;
   return mutex_.compare_exchange_strong(expected, locked);
@@ -27,15 +32,26 @@ bool Handover::try_take_mutex() noexcept {
 
 void Handover::take_mutex() noexcept {
   if (try_take_mutex()) return;
-  for (int spin = 0; spin < spins_before_sleep; ++spin) {
-    ask_for_turn();
-    os::relax();
-    if (mutex_.load(std::memory_order_relaxed) == unlocked && try_take_mutex()) return;
+  waiting_.fetch_add(1);
+  if (!spin_for_mutex()) {
+    while (mutex_.exchange(contended) != unlocked) {
+      ask_for_turn();
+      os::sleep_on(mutex_, contended);
+    }
   }
-  while (mutex_.exchange(contended) != unlocked) {
-    ask_for_turn();
-    os::sleep_on(mutex_, contended);
-  }
+  waiting_.fetch_sub(1);
+}
+
+bool Handover::spin_for_mutex() noexcept {
+  do {
+    for (int spin = 0; spin < spins_before_sleep; ++spin) {
+      ask_for_turn();
+      os::relax();
+      if (mutex_.load(std::memory_order_relaxed) == unlocked && try_take_mutex()) return true;
+    }
+    if (spins_) std::this_thread::yield();  // The holder may need this CPU.
+  } while (spins_);
+  return false;
 }
 
 void Handover::unlock() noexcept {
@@ -50,7 +66,13 @@ bool Handover::revoke() noexcept {
     if (favoured != this_caller) os::fence_all_threads();
     revoked_ = favoured;
   }
-  if (revoked_ != nullptr && revoked_->inside.load(std::memory_order_acquire) == this) return false;
+  const auto names_this = [this](const Caller::Mark& mark) {
+    return mark.load(std::memory_order_acquire) == this;
+  };
+  if (revoked_ != nullptr &&
+      (names_this(revoked_->inside) || std::ranges::any_of(revoked_->held, names_this))) {
+    return false;
+  }
   revoked_ = nullptr;
   return true;
 }
@@ -76,10 +98,33 @@ void Handover::wait_for_lock() noexcept {
   }
 }
 
-void Handover::lock_after_revocation() noexcept {
+void Handover::announce_departure() noexcept {
   departures_.fetch_add(1);
   os::wake_one(departures_);
+}
+
+void Handover::lock_after_revocation() noexcept {
+  announce_departure();
   wait_for_lock();
+}
+
+Caller::Mark* Handover::try_hold_favoured() noexcept {
+  if (!favours_this_thread()) return nullptr;
+  for (Caller::Mark& mark : this_caller->held) {
+    if (mark.load(std::memory_order_relaxed) != nullptr) continue;
+    mark.store(this, std::memory_order_relaxed);
+    if (favours_this_thread()) return &mark;
+    static_cast<void>(release_favoured(mark));
+    break;
+  }
+  return nullptr;
+}
+
+bool Handover::release_favoured(Caller::Mark& mark) noexcept {
+  mark.store(nullptr, std::memory_order_release);  // Partner: the load in `revoke`.
+  if (favours_this_thread()) return true;
+  announce_departure();
+  return false;
 }
 
 bool Handover::try_lock() noexcept {
@@ -87,9 +132,13 @@ bool Handover::try_lock() noexcept {
     lock_after_revocation();
     return true;
   }
-  if (!try_take_mutex()) return false;
-  if (revoke()) return true;
-  unlock();
+  while (waiting_.load() == 0 && try_take_mutex()) {
+    const std::uint32_t departures = departures_.load();
+    if (revoke()) return true;
+    unlock();
+    // One that left meanwhile may have found us in its way, and be counting on us.
+    if (departures_.load() == departures) break;
+  }
   return false;
 }
 

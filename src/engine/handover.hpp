@@ -1,5 +1,8 @@
 #pragma once
 
+#include <headway/engine/types.hpp>
+
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -12,18 +15,21 @@ class Handover;
 // One thread, as the locks know it. Records are reused but never freed, so a lock may look at one
 // whose thread has ended.
 struct alignas(os::sharing_distance) Caller {
-  std::atomic<const Handover*> inside{nullptr};  // Written only by its thread.
+  using Mark = std::atomic<const Handover*>;
+
+  // Written only by its thread. The first is for a lock under which no other is entered, and the
+  // rest for those that are held across the user's code.
+  Mark inside{nullptr};
+  std::array<Mark, 8> held{};
   Caller* next_free = nullptr;
 };
 
 // A lock biased to one thread, the favoured one, which passes with no locked instruction. Anyone
 // else takes the mutex, and first revokes the favour with a fence that reaches every thread.
 // tests/model/handover.pml checks this together with Context.
-//
-// A thread is inside at most one biased Handover at a time.
 class Handover {
  public:
-  explicit Handover(bool biased) : biased_(biased) {}
+  explicit Handover(Lock kind);
 
   // Gives this thread's record if it is now inside, as it may have been already. If not, it must go
   // on to `lock` or `try_lock`, since a revoker may have seen it inside and be counting on that.
@@ -33,7 +39,7 @@ class Handover {
       return nullptr;
     }
     if (me == nullptr) __builtin_unreachable();
- me->inside.store(this, std::memory_order_relaxed);
+    me->inside.store(this, std::memory_order_relaxed);
     return still_favoured(me) ? me : nullptr;
   }
 
@@ -44,8 +50,13 @@ class Handover {
   }
   [[nodiscard]] bool favours_this_thread() const noexcept { return still_favoured(this_caller); }
 
+  // The same two for a hold of any length, which may nest with others. Neither waits. If entering
+  // gives null, go on to `lock` or `try_lock`. If leaving gives false, `try_lock` in order to do
+  // what a revoker could not.
+  [[nodiscard]] Caller::Mark* try_hold_favoured() noexcept;
+  [[nodiscard]] bool release_favoured(Caller::Mark& mark) noexcept;
+
   void lock() noexcept;
-  // Waits for the mutex, because the revoker may hold it still, and has given up on its work.
   void lock_after_revocation() noexcept;
   // Waits only if this thread was inside. On failure, whoever is in the way has yet to pass through
   // `unlock`.
@@ -74,8 +85,10 @@ class Handover {
   }
   bool try_take_mutex() noexcept;
   void take_mutex() noexcept;
+  bool spin_for_mutex() noexcept;
   bool revoke() noexcept;
   bool step_outside() noexcept;
+  void announce_departure() noexcept;
   void wait_for_lock() noexcept;
   static Caller* enrol() noexcept;
 
@@ -87,11 +100,14 @@ class Handover {
 
   std::atomic<Caller*> favoured_{nullptr};  // Written under the mutex.
   std::atomic<std::uint32_t> mutex_{unlocked};
-  std::atomic<std::uint32_t> departures_{0};  // What a revoker that waits sleeps on.
+  std::atomic<std::uint32_t> departures_{0};  // Of threads that lost the favour while inside.
+  std::atomic<std::uint32_t> waiting_{0};  // For the mutex. Those that only try give way to them.
   std::atomic<bool> wanted_{false};
 
-  // Under the mutex.
   bool biased_;
+  bool spins_;
+
+  // Under the mutex.
   Caller* revoked_ = nullptr;  // Lost the favour, and may still be inside.
   const Caller* last_caller_ = nullptr;
   std::uint32_t run_ = 0;

@@ -1,9 +1,9 @@
+// The application's polls and the engine's. pump_sleep.cpp has the threads that block.
 #include "engine/pump.hpp"
 
 #include <algorithm>
-#include <array>
 
-#include "os/thread.hpp"
+#include "engine/engine.hpp"
 
 namespace headway::engine {
 namespace {
@@ -16,31 +16,36 @@ constexpr base::Duration longest_period = 1ms;
 
 // How long the engine holds the context before it lets other events and threads in.
 constexpr base::Duration slice = 200us;
-// When work comes this densely, the engine polls this long for more before it parks.
-constexpr base::Duration linger = 50us;
 
 // After this many passes in which only others had work, a costly source is left to the engine.
 constexpr std::uint32_t outshone_limit = 1024;
 
 }  // namespace
 
-Pump::Pump(Loop loop)
-    : loop_(loop),
+Pump::Pump(Context& context, Options options)
+    : context_(context),
+      options_(std::move(options)),
       timer_(
-          loop, [this] { serve(); }, [this] { return sample(); }) {}
+          context, options_.name, [this] { take_over(); },
+          [this](base::Time now) { return sample(now); }) {}
 
 void Pump::add(Source& source) {
   const std::size_t index = members_.size();
   const Source::Traits traits = source.traits();
-  members_.push_back({.source = &source,
-                      .traits = traits,
-                      .watch = std::make_unique<Watch>(
-                          loop_, traits.handle, [this, index] { on_readable(members_[index]); })});
-  if (state_ != State::blocked) hear(members_.back(), traits.urgent);
+  std::unique_ptr<Watch> watch;
+  if (traits.handle != os::no_handle) {
+    watch = std::make_unique<Watch>(context_, options_.name, traits.handle,
+                                    [this, index] { on_readable(members_[index]); });
+  }
+  members_.push_back({.source = &source, .traits = traits, .watch = std::move(watch)});
+  if (state() != State::blocked) hear(members_.back(), traits.urgent);
   stir();
 }
 
-void Pump::clear() noexcept { members_.clear(); }
+void Pump::clear() noexcept {
+  members_.clear();
+  timer_.cancel();
+}
 
 bool Pump::pass_over_several() noexcept {
   bool moved = false;
@@ -51,7 +56,10 @@ bool Pump::pass_over_several() noexcept {
   }
   if (!moved) return false;
   for (Member& member : members_) {
-    if (member.armed || !member.traits.costly || ++member.outshone < outshone_limit) continue;
+    if (member.armed || !member.traits.costly || !member.watch ||
+        ++member.outshone < outshone_limit) {
+      continue;
+    }
     member.armed = true;
     if (member.source->arm()) {
       hear(member, true);
@@ -62,94 +70,149 @@ bool Pump::pass_over_several() noexcept {
   return true;
 }
 
-// The application polls again.
 void Pump::resume() noexcept {
-  if (state_ == State::blocked && !std::exchange(leader_signalled_, true)) waker_.signal();
+  if (state() == State::blocked) signal_leader();
   watch();
 }
 
 void Pump::watch() noexcept {
-  state_ = State::watching;
+  become(State::watching);
+  in_spell_ = false;
   disarm_all();
-  sampled_polls_.store(polls_.load(std::memory_order_relaxed), std::memory_order_relaxed);
+  if (unattended()) return start_timer(base::never);
+  sampled_polls_.store(polls(), std::memory_order_relaxed);
   period_.store(first_period, std::memory_order_relaxed);
   timer_.start(first_period);
 }
 
-std::optional<Timer::Postponement> Pump::sample() noexcept {
-  const std::uint64_t polls = polls_.load(std::memory_order_relaxed);
+std::optional<FilteredTimer::Postponement> Pump::sample(base::Time now) noexcept {
+  const std::uint64_t seen = polls();
   base::Duration period = period_.load(std::memory_order_relaxed);
   if (period == base::Duration::zero() ||
-      sampled_polls_.exchange(polls, std::memory_order_relaxed) == polls) {
+      sampled_polls_.exchange(seen, std::memory_order_relaxed) == seen) {
     return std::nullopt;
   }
   const base::Duration next = std::min(2 * period, longest_period);
   period_.compare_exchange_strong(period, next, std::memory_order_relaxed);
-  return Timer::Postponement{next, period == longest_period};
+  return FilteredTimer::Postponement{now + next,
+                                     period == longest_period ? Pace::lax : Pace::exact};
+}
+
+// For any purpose but sampling.
+void Pump::start_timer(base::Time when) noexcept {
+  period_.store({}, std::memory_order_relaxed);
+  timer_.start(when);
 }
 
 void Pump::stir() noexcept {
-  if (state_ == State::parked) {
+  if (state() == State::parked) {
     watch();
-  } else if (state_ == State::blocked) {
-    if (!std::exchange(leader_signalled_, true)) waker_.signal();
+  } else if (state() == State::blocked) {
+    signal_leader();
   } else {
     disarm_all();
   }
 }
 
 void Pump::hand_over() noexcept {
-  if (state_ != State::watching) return;
-  state_ = State::serving;
-  period_.store({}, std::memory_order_relaxed);
-  timer_.start_now();
+  if (state() != State::watching || unattended() || (summon_ && summon_())) return;
+  serve_next_turn();
+}
+
+void Pump::set_manual(bool manual) noexcept {
+  if (std::exchange(manual_, manual) != manual && state() != State::blocked) watch();
 }
 
 void Pump::on_readable(Member& member) noexcept {
   member.heard = false;
-  if (state_ == State::blocked) return;  // A late report: the leader must see the handle itself.
+  if (state() == State::blocked) return;  // A late report: the leader must see the handle itself.
   member.source->notified();
-  if (member.traits.urgent || state_ != State::watching) {
-    serve();
+  if (member.traits.urgent || state() != State::watching) {
+    take_over();
   } else {
     disarm(member);
   }
 }
 
-void Pump::serve() noexcept {
-  if (!loop_.engine.is_this_thread()) {
+void Pump::take_over() noexcept {
+  if (unattended() || (summon_ && summon_())) return watch();
+  const base::Time now = base::Clock::now();
+  if (now < rest_until_) return rest(rest_until_);
+  if (!in_spell_ && now < next_spell_) return rest(next_spell_);
+  if (!context_.engine().is_this_thread()) {
     // An application thread found this on its way out of a call. Keep that call short.
+    if (options_.engine_only) return serve_next_turn();
+    next_spell_ = now + options_.wake_gap;
     watch();
     pass();
     return;
   }
-  state_ = State::serving;
+  if (!std::exchange(in_spell_, true)) {
+    ++wake_ups_;
+    if (std::exchange(polls_at_spell_, polls()) != polls()) ++takeovers_;
+    next_spell_ = now + options_.wake_gap;
+    spell_moved_ = false;
+  }
+  serve(now + slice);
+}
+
+void Pump::serve(base::Time end) noexcept {
+  become(State::serving);
   disarm_all();
-  const base::Time end = base::Clock::now() + slice;
   for (;;) {
     const bool moved = pass();
     const base::Time now = base::Clock::now();
-    if (moved && now - std::exchange(last_work_, now) < linger + slice)
-      linger_until_ = now + linger;
-    if (!moved && now >= linger_until_ && park()) return;
-    if (loop_.context.turn_asked_for()) return watch();
-    if (now >= end || loop_.context.tasks_due()) break;
+    if (moved) {
+      spell_moved_ = true;
+      linger_.note_work(now);
+    } else if (!(options_.lingers && linger_.go_on(now)) && park(now)) {
+      return;
+    }
+    if (now < rest_until_) return rest(rest_until_);
+    if (!options_.engine_only && context_.turn_asked_for()) return watch();
+    if (now >= end || context_.tasks().due()) return serve_next_turn();
   }
+}
+
+void Pump::serve_next_turn() noexcept {
+  become(State::serving);
   period_.store({}, std::memory_order_relaxed);
   timer_.start_now();
 }
 
-bool Pump::park() noexcept {
+bool Pump::park(base::Time now) noexcept {
+  // Work is likely again, and arming would only wake the engine before it may poll.
+  if (spell_moved_ && now < next_spell_) {
+    rest(next_spell_);
+    return true;
+  }
   if (!arm_all()) return false;
   for (Member& member : members_) hear(member, true);
-  state_ = State::parked;
-  timer_.cancel();
+  become(State::parked);
+  in_spell_ = false;
+  if (spell_moved_) pause_ = {};
+  start_timer(next_timed_poll(now));
   return true;
+}
+
+void Pump::rest(base::Time until) noexcept {
+  for (Member& member : members_) hear(member, false);
+  become(State::parked);
+  in_spell_ = false;
+  start_timer(until);
+}
+
+base::Time Pump::next_timed_poll(base::Time now) noexcept {
+  if (std::ranges::all_of(members_, [](const Member& member) { return member.armed; })) {
+    return base::never;
+  }
+  pause_ = std::clamp(2 * pause_, options_.shortest_pause, options_.longest_pause);
+  return now + pause_;
 }
 
 bool Pump::arm_all() noexcept {
   for (Member& member : members_) {
-    if (std::exchange(member.armed, true) || member.source->arm()) continue;
+    if (!member.watch || std::exchange(member.armed, true) || member.source->arm()) continue;
     disarm_all();
     return false;
   }
@@ -168,67 +231,8 @@ void Pump::disarm(Member& member) noexcept {
 }
 
 void Pump::hear(Member& member, bool heard) noexcept {
-  if (std::exchange(member.heard, heard) == heard) return;
-  member.watch->arm(heard ? os::Interest::read : os::Interest::none);
-}
-
-void Pump::sleep(Hold& hold, Sleeper& sleeper, base::Time deadline) noexcept {
-  Bed bed{{}, &sleeper};
-  add_bed(bed);
-  if (leader_ != nullptr) hand_over();
-  if (leader_ != nullptr || !lead(hold, sleeper, deadline)) {
-    sleeper.woken.store(0);
-    if (!sleeper.ready() && !loop_.context.tasks_due()) {
-      if (!hold.release()) os::sleep_on(sleeper.woken, 0, deadline);
-      hold.acquire();
-    }
-  }
-  bed.unlink();
-}
-
-// Returns false if another thread began to poll meanwhile. This one then does best to sleep on.
-bool Pump::lead(Hold& hold, Sleeper& sleeper, base::Time deadline) noexcept {
-  if (!arm_all()) {
-    watch();
-    return true;
-  }
-  state_ = State::blocked;
-  timer_.cancel();
-  leader_ = &sleeper;
-  std::array<os::NativeHandle, os::most_awaited> handles{};
-  const std::size_t sources = members_.size();
-  for (std::size_t index = 0; index < sources; ++index) {
-    hear(members_[index], false);
-    handles[index] = members_[index].traits.handle;
-  }
-  handles[sources] = waker_.native();
-
-  std::bitset<os::most_awaited> readable;
-  if (!sleeper.ready()) {
-    if (!hold.release()) readable = os::wait_readable({handles.data(), sources + 1}, deadline);
-    hold.acquire();
-  }
-
-  leader_ = nullptr;
-  if (std::exchange(leader_signalled_, false)) waker_.clear();
-  if (state_ != State::blocked) return false;
-  for (std::size_t index = 0; index < sources; ++index) {
-    if (readable[index]) members_[index].source->notified();
-  }
-  watch();
-  return true;
-}
-
-void Pump::wake_ready_sleepers() noexcept {
-  beds_.for_each([this](const Bed& bed) {
-    Sleeper& sleeper = *bed.sleeper;
-    if (!sleeper.ready()) return;
-    if (&sleeper != leader_) {
-      if (sleeper.woken.exchange(1) == 0) os::wake_one(sleeper.woken);
-    } else if (!std::exchange(leader_signalled_, true)) {
-      waker_.signal();
-    }
-  });
+  if (!member.watch || std::exchange(member.heard, heard) == heard) return;
+  member.watch->arm(heard ? Io::read : Io::none);
 }
 
 }  // namespace headway::engine

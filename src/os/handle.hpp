@@ -9,6 +9,10 @@ namespace headway::os {
 using NativeHandle = int;
 inline constexpr NativeHandle no_handle = -1;
 
+// These throw Error, naming the handle, if it is closed.
+void require_open(NativeHandle handle);
+void make_non_blocking(NativeHandle handle);
+
 // Owns a descriptor. After fork, the child's copy of every Handle is closed for it: a copy that
 // stayed open would hide this process's death from its peers.
 class Handle {

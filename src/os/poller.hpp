@@ -1,5 +1,7 @@
 #pragma once
 
+#include <headway/engine/types.hpp>
+
 #include <array>
 #include <bitset>
 #include <cstdint>
@@ -10,31 +12,34 @@
 
 namespace headway::os {
 
-// Errors and hang-ups count as both.
-enum class Interest : std::uint8_t { none, read, write, both };
-
 enum class Trigger : std::uint8_t {
   level,  // For as long as it is ready.
   once,   // Then not again until the next `change`.
   edge,   // Each time it becomes ready.
 };
 
-// A set of handles to wait for. It is itself readable while one of them is ready.
+// A set of handles to wait for. It is itself readable while one of them is ready. Errors and
+// hang-ups are reported whatever the interest.
 class Poller {
  public:
   using Key = std::uint64_t;
-  using Batch = std::array<Key, 64>;
+  struct Ready {
+    Key key;
+    Io events;
+  };
+  using Batch = std::array<Ready, 64>;
 
   Poller();
 
-  void add(NativeHandle handle, Key key, Interest interest, Trigger trigger);
-  void change(NativeHandle handle, Key key, Interest interest, Trigger trigger) noexcept;
+  // Returns false, and changes nothing, if it has that very file already. Throws Error.
+  bool add(NativeHandle handle, Key key, Io interest, Trigger trigger);
+  void change(NativeHandle handle, Key key, Io interest, Trigger trigger) noexcept;
   void remove(NativeHandle handle) noexcept;
 
-  // The keys of what is ready now.
-  std::span<const Key> ready(Batch& batch) noexcept { return wait(batch, base::Time{}); }
+  // What is ready now.
+  std::span<const Ready> ready(Batch& batch) noexcept { return wait(batch, base::Time{}); }
   // The same, waiting for the first until `deadline`, which it rounds up to a millisecond.
-  std::span<const Key> wait(Batch& batch, base::Time deadline) noexcept;
+  std::span<const Ready> wait(Batch& batch, base::Time deadline) noexcept;
 
   [[nodiscard]] NativeHandle native() const noexcept { return handle_.native(); }
 

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <string>
@@ -27,6 +28,10 @@ inline std::uint32_t fork_depth() noexcept { return detail::forks; }
 // Runs `reset` in each later child, on its only thread.
 void on_fork_in_child(void (*reset)());
 
+// Runs `last` when the process exits, after the program's own static destructors. It replaces any
+// earlier one.
+void at_very_end(void (*last)() noexcept) noexcept;
+
 // The process's one `State`, never destroyed. A forked child gets a fresh one, since the parent's
 // may have been locked or half changed by a thread that the child does not have.
 template <class State>
@@ -47,7 +52,7 @@ State& per_process() {
 
 // The process's one `Object` for as long as anyone holds it; `make` gives the next.
 template <class Object>
-std::shared_ptr<Object> shared_per_process(std::shared_ptr<Object> (*make)()) {
+std::shared_ptr<Object> shared_per_process(const std::function<std::shared_ptr<Object>()>& make) {
   struct Holder {
     std::mutex mutex;
     std::weak_ptr<Object> object;

@@ -1,19 +1,63 @@
 #pragma once
 
 #include <atomic>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <string>
-#include <thread>
+#include <utility>
+#include <vector>
 
 #include "base/clock.hpp"
+#include "base/log.hpp"
 
 namespace headway::os {
 
-// A named thread with every signal blocked. Throws Error.
-std::thread start_thread(std::string name, std::function<void()> body);
+// Where and how a thread runs. What is empty is inherited.
+struct Placement {
+  std::vector<unsigned> cpus{};
+  std::optional<int> priority{};
+  std::size_t stack_min = 0;
+  std::size_t stack_pad = 0;
 
-// Lets the system end this thread's timed waits up to `slack` late, to share a wake-up.
+  friend bool operator==(const Placement&, const Placement&) = default;
+};
+
+// Throws Error, naming the CPU, if this machine lacks one.
+void check_cpus_exist(const Placement& placement);
+
+// A named thread with every signal blocked. It runs on if this is destroyed unjoined.
+class Thread {
+ public:
+  Thread() = default;
+  // Throws Error, and `body` then never runs. A stack or priority that is refused is only logged.
+  Thread(std::string name, std::function<void()> body, const Placement& placement = {},
+         const base::Log* log = nullptr);
+  Thread(Thread&& other) noexcept : native_(std::exchange(other.native_, std::nullopt)) {}
+  Thread& operator=(Thread&& other) noexcept {
+    Thread previous(std::move(other));
+    std::swap(native_, previous.native_);
+    return *this;
+  }
+  ~Thread();
+
+  // Does nothing on the thread itself, or a second time.
+  void join() noexcept;
+
+ private:
+  std::optional<std::uintptr_t> native_;
+};
+
+// Differs between threads that are alive, and is never null.
+using ThreadId = const std::byte*;
+inline ThreadId this_thread() noexcept {
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local std::byte marker{};
+  return &marker;
+}
+
+// Lets the system end this thread's timed waits up to `slack` late, to share a wake-up. Zero
+// restores the default.
 void allow_late_timeouts(base::Duration slack) noexcept;
 
 // Sleeps while `word` holds `expected`, until woken or `deadline`. May return early.

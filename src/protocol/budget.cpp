@@ -16,8 +16,10 @@ std::size_t excess(std::size_t amount, std::size_t over) noexcept {
 
 }  // namespace
 
-BudgetPool::BudgetPool(engine::Loop loop, std::size_t total)
-    : total_(total), free_(total), patience_(loop, [this] { answer_asks(false); }) {}
+BudgetPool::BudgetPool(engine::Context& context, std::size_t total)
+    : total_(total),
+      free_(total),
+      patience_(context, "budget recall", [this] { answer_asks(false); }) {}
 
 void BudgetPool::answer_asks(bool may_wait) noexcept {
   if (asking_.empty()) return;

@@ -16,7 +16,7 @@ struct Asking;
 // The memory that one worker will spend on eager messages that nobody has received.
 class BudgetPool {
  public:
-  BudgetPool(engine::Loop loop, std::size_t total);
+  BudgetPool(engine::Context& context, std::size_t total);
 
  private:
   friend class Budget;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "base/failure.hpp"
+#include "protocol/census.hpp"
 #include "protocol/outbound.hpp"
 
 namespace headway::protocol {
@@ -45,6 +46,7 @@ bool Inbound::on_eager(const Description& message, base::Bytes payload) {
   if (refusal_) return true;
   const std::size_t cost = wire::eager_cost(payload.size());
   if (payload.size() > wire::largest_eager || !budget_.spend(cost)) return false;
+  bytes_received_ += payload.size();
   if (Operation* const receive = matcher_.take_receive(session_, message.tag)) {
     describe(*receive, message, peer_);
     fill(*receive, payload);
@@ -129,6 +131,7 @@ void Inbound::accept(Operation& receive, std::uint64_t transfer) noexcept {
   }
   outbound_.control(wire::accept, transfer, wanted);
   if (wanted == 0) return operations_.finish(receive, truncation(size == 0));
+  receive.date(base::Clock::now());
   receive.stage = Operation::Stage::landing;
   receive.pattern.source = &session_;
   receive.transfer = transfer;
@@ -153,6 +156,7 @@ bool Inbound::on_data(std::uint64_t transfer, base::Bytes part) noexcept {
   } else {
     receive.payload.fill(part, receive.completion.size);
   }
+  bytes_received_ += part.size();
   receive.bytes_left -= part.size();
   if (receive.bytes_left == 0) {
     landing_.erase(found);
@@ -175,6 +179,15 @@ void Inbound::cancel(Operation& receive, std::error_code reason) noexcept {
   landing_.erase(receive.transfer);
   outbound_.control(wire::decline, receive.transfer);
   operations_.finish(receive, reason);
+}
+
+void Inbound::describe(PeerStatistics& statistics, base::Time now) const {
+  statistics.bytes_received = bytes_received_;
+  statistics.landing_receives = landing_.size();
+  statistics.unreceived_messages = arrivals_.count();
+  for (const auto& [transfer, receive] : landing_) {
+    consider(statistics.oldest, *receive, "the peer to send the rest of its data", now);
+  }
 }
 
 }  // namespace headway::protocol

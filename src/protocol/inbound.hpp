@@ -17,7 +17,7 @@ class Session;
 
 // What one worker's sessions share.
 struct Shared {
-  engine::Loop loop;
+  engine::Context& context;
   Operations& operations;
   Matcher& matcher;
   BudgetPool& budgets;
@@ -73,9 +73,12 @@ class Inbound {
           Operations::finish_unflagged(receive);
           run.pop();
         });
+    const auto taken = static_cast<std::size_t>(run.next - frames.next);
     budget_.pass(passable - budget_left);
+    bytes_received_ += passable - budget_left - taken * wire::eager_cost(0);
     frames.next = run.next;
     frames.mark = run.mark;
+    operations_.note_finished(taken);
   }
 
   // These return false if the peer broke the protocol, and throw bad_alloc.
@@ -94,7 +97,7 @@ class Inbound {
   [[nodiscard]] Peer peer() const noexcept { return peer_; }
   [[nodiscard]] Budget& budget() noexcept { return budget_; }
   [[nodiscard]] bool holds_messages() const noexcept { return !arrivals_.empty(); }
-  [[nodiscard]] std::size_t messages_held() const noexcept { return arrivals_.count(); }
+  void describe(PeerStatistics& statistics, base::Time now) const;
 
  private:
   static void describe(Operation& receive, const Description& message, Peer source) noexcept {
@@ -114,6 +117,7 @@ class Inbound {
   Session& session_;
   Peer peer_;
   std::error_code refusal_;
+  std::uint64_t bytes_received_ = 0;
   Budget budget_;
   Outbound& outbound_;
 

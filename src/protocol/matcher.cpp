@@ -31,6 +31,14 @@ void Matcher::fail_posted(const Session* source, std::error_code reason) noexcep
   });
 }
 
+void Matcher::date_posted(base::Time now) noexcept {
+  for (Posted* posted = posted_.newest(); posted != nullptr; posted = posted_.before(*posted)) {
+    auto& operation = static_cast<Operation&>(*posted);
+    if (operation.dated) return;
+    operation.date(now);
+  }
+}
+
 void Matcher::offer(Arrival& arrival) noexcept {
   unexpected_.push(arrival);
   while (Posted* const posted = posted_.find(arrival.source, arrival.tag)) {

@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "protocol/arrival.hpp"
+#include "protocol/census.hpp"
 #include "protocol/operations.hpp"
 #include "protocol/posted_queue.hpp"
 #include "protocol/unexpected_queue.hpp"
@@ -61,6 +62,21 @@ class Matcher {
   [[nodiscard]] std::optional<Completion> peek(const Pattern& pattern, Message* into) noexcept;
   // Null if it was dropped.
   [[nodiscard]] Arrival* find_claimed(std::uint64_t ticket) const noexcept;
+
+  // Dates the receives that were posted since the last call.
+  void date_posted(base::Time now) noexcept;
+  // Counts each waiting receive in what `statistics_for` gives for its source, unless that is null.
+  template <class StatisticsFor>
+  void describe(base::Time now, StatisticsFor statistics_for) {
+    date_posted(now);
+    posted_.for_each([&](const Posted& posted) {
+      if (auto* const statistics = statistics_for(posted.pattern.source)) {
+        ++statistics->posted_receives;
+        consider(statistics->oldest, static_cast<const Operation&>(posted), "a matching message",
+                 now);
+      }
+    });
+  }
 
   [[nodiscard]] ArrivalPool& arrivals() noexcept { return arrivals_; }
 

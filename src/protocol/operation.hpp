@@ -68,7 +68,15 @@ struct Operation : detail::Outcome, Posted {
     landing,    // A receive whose data is on its way.
     watching,   // A wait for something to happen to a connection.
   };
-  enum class Purpose : std::uint8_t { receive = 0, probe, claim, send, synchronous_send, watch };
+  enum class Purpose : std::uint8_t {
+    receive = 0,
+    probe,
+    claim,
+    send,
+    synchronous_send,
+    watch,
+    close
+  };
   // Reasons why finishing or recycling it takes more than the usual.
   enum Flag : std::uint8_t { awaited = 1, detached = 2, has_extras = 4, failed = 8 };
 
@@ -76,6 +84,7 @@ struct Operation : detail::Outcome, Posted {
   Stage stage = Stage::idle;
   Purpose purpose = Purpose::receive;
   std::uint8_t flags = 0;
+  bool dated = false;            // Posting a receive reads no clock, so `since` may be set later.
   bool truncated = false;        // Of a receive that is landing.
   detail::Home* home = nullptr;  // Null for the shared failures, which belong to no worker.
 
@@ -84,15 +93,22 @@ struct Operation : detail::Outcome, Posted {
   std::size_t bytes_left = 0;
   std::unique_ptr<Extras> extras;
   Operation* next_spare = nullptr;
+  base::Time since;
 
   // For one that is new or spare.
   void begin(detail::Home* owner, Purpose new_purpose) noexcept {
     done.store(false, std::memory_order_relaxed);
     home = owner;
     purpose = new_purpose;
+    flags = 0;  // As they are, but then these bytes are one store.
+    dated = false;
+  }
+  void date(base::Time now) noexcept {
+    if (!std::exchange(dated, true)) since = now;
   }
   [[nodiscard]] bool is_plain_receive() const noexcept {
-    return (static_cast<std::uint8_t>(purpose) | flags) == static_cast<std::uint8_t>(Purpose::receive);
+    return (static_cast<std::uint8_t>(purpose) | flags) ==
+           static_cast<std::uint8_t>(Purpose::receive);
   }
 
   Extras& need_extras() {
@@ -112,6 +128,10 @@ class OperationQueue {
   void push_back(Operation& operation, Operation::Stage stage) noexcept {
     operation.stage = stage;
     list_.push_back(operation);
+  }
+  template <class Visit>
+  void for_each(Visit visit) const {
+    list_.for_each([&](const Posted& posted) { visit(static_cast<const Operation&>(posted)); });
   }
   static void erase(Operation& operation) noexcept {
     base::IntrusiveList<Posted>::erase(operation);

@@ -2,13 +2,13 @@
 
 namespace headway::protocol {
 
-Operations::Operations(detail::Home* home, engine::Loop loop, engine::Pump& pump,
+Operations::Operations(detail::Home* home, engine::Context& context, engine::Pump& pump,
                        std::function<void(Operation&)> expire)
     : home_(home),
-      context_(loop.context),
+      context_(context),
       pump_(pump),
       expire_(std::move(expire)),
-      timer_(loop, [this] { expire_due(); }) {}
+      timer_(context, "deadlines", [this] { expire_due(); }) {}
 
 Operations::~Operations() { spares_.clear(); }
 
@@ -52,7 +52,7 @@ void Operations::finish_flagged(Operation& operation) noexcept {
     if (extras->deadline) deadlines_.erase(*std::exchange(extras->deadline, std::nullopt));
     if (extras->callback) {
       extras->callback->completion = operation.completion;
-      context_.defer(std::move(extras->callback));
+      context_.tasks().push(std::move(extras->callback));
     }
   }
   if ((operation.flags & Operation::detached) != 0) return recycle(operation);

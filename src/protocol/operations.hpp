@@ -15,7 +15,7 @@ namespace headway::protocol {
 class Operations {
  public:
   // `expire` must finish the operation that it is given.
-  Operations(detail::Home* home, engine::Loop loop, engine::Pump& pump,
+  Operations(detail::Home* home, engine::Context& context, engine::Pump& pump,
              std::function<void(Operation&)> expire);
   Operations(const Operations&) = delete;
   Operations& operator=(const Operations&) = delete;
@@ -26,17 +26,24 @@ class Operations {
 
   // For one that has finished, or never started.
   void recycle(Operation& operation) noexcept;
-  
+
   // The operation must be in no queue, and may be gone on return.
   void finish(Operation& operation) noexcept {
+    note_finished(1);
     if (operation.flags != 0) [[unlikely]] {
       return finish_flagged(operation);
     }
     finish_unflagged(operation);
   }
+  // The caller must `note_finished`.
   static void finish_unflagged(Operation& operation) noexcept {
     operation.stage = Operation::Stage::idle;
     operation.done.store(true, std::memory_order_release);
+  }
+  void note_finished(std::size_t count) noexcept {
+    if (signal_ != nullptr && count > 0) [[unlikely]] {
+      signal_->raise(count);
+    }
   }
   void finish(Operation& operation, std::error_code error) noexcept;
   void finish_all(OperationQueue& queue, std::error_code error) noexcept;
@@ -44,12 +51,17 @@ class Operations {
   // Throws bad_alloc.
   void set_deadline(Operation& operation, base::Time deadline);
 
+  // What each finished operation raises, if anything.
+  [[nodiscard]] engine::Signal* signal() const noexcept { return signal_; }
+  void set_signal(engine::Signal* signal) noexcept { signal_ = signal; }
+
  private:
   static constexpr std::size_t most_spares = 16'384;
 
   void finish_flagged(Operation& operation) noexcept;
   void expire_due() noexcept;
 
+  engine::Signal* signal_ = nullptr;
   SpareOperations spares_{most_spares};  // Those that no thread keeps.
   detail::Home* home_;
   engine::Context& context_;

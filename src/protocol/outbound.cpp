@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/failure.hpp"
+#include "protocol/census.hpp"
 #include "protocol/session.hpp"
 
 namespace headway::protocol {
@@ -75,12 +76,13 @@ bool Outbound::try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) n
       !link_->send(wire::eager_immediate, tag, pieces, sizeof immediate + payload.size())) {
     return false;
   }
-  credit_ -= cost;
+  spend(payload.size());
   return true;
 }
 
 void Outbound::send(Operation& operation) noexcept {
   if (refusal_) return operations_.finish(operation, refusal_);
+  operation.date(base::Clock::now());
   const bool first = queued_.empty();
   queued_.push_back(operation, Stage::queued);
   update_clear();
@@ -207,7 +209,7 @@ bool Outbound::send_eager(Operation& operation) {
   if (!frame.send(*link_, message.immediate ? wire::eager_immediate : wire::eager, message.tag)) {
     return false;
   }
-  credit_ -= wire::eager_cost(message.size);
+  spend(message.size);
   message.immediate.reset();
   retire(operation, {});
   return true;
@@ -242,6 +244,7 @@ bool Outbound::send_data(std::size_t& allowance) noexcept {
     if (!frame.send(*link_, wire::data, operation->transfer)) return false;
     allowance -= std::min(allowance, frame.size);
     operation->payload = rest;
+    bytes_sent_ += frame.size;
     operation->bytes_left -= frame.size;
     if (operation->bytes_left == 0) retire(*operation, {});
   }
@@ -292,10 +295,25 @@ void Outbound::on_recall() noexcept {
   control(wire::surrender, std::exchange(credit_, 0));
 }
 
-void Outbound::describe(PeerStatistics& statistics) const noexcept {
+std::string_view Outbound::why_queued() const noexcept {
+  if (link_ == nullptr) return "the handshake to end";
+  if (announced_count_ == wire::most_envelopes) return "the peer to match an earlier send";
+  return asked_ ? "the peer to grant more budget" : "room on the link, which the peer must read";
+}
+
+void Outbound::describe(PeerStatistics& statistics, base::Time now) const {
+  statistics.bytes_sent = bytes_sent_;
   statistics.queued_sends = queued_.count();
   statistics.unmatched_sends = announced_count_;
+  statistics.streaming_sends = transfers_.size() - announced_count_;
   statistics.at_envelope_limit = announced_count_ == wire::most_envelopes && !queued_.empty();
+  const auto consider_all = [&](const OperationQueue& queue, std::string_view waits_for) {
+    queue.for_each(
+        [&](const Operation& send) { consider(statistics.oldest, send, waits_for, now); });
+  };
+  consider_all(streaming_, "the peer to take the rest of its data");
+  consider_all(announced_, "the peer to post a matching receive");
+  consider_all(queued_, why_queued());
 }
 
 }  // namespace headway::protocol

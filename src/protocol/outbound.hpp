@@ -27,14 +27,15 @@ class Outbound {
 
   // The usual case of `try_send`, which needs no call. Gives the slots that took the message, if
   // any did. The caller must ask them whether to `announce` it.
-  [[nodiscard]] const transport::SlotWriter* try_send_in_slot(base::Bytes payload, Tag tag) noexcept {
+  [[nodiscard]] const transport::SlotWriter* try_send_in_slot(base::Bytes payload,
+                                                              Tag tag) noexcept {
     transport::SlotWriter* const slots = clear_slots_;
     const std::size_t cost = wire::eager_cost(payload.size());
     if (slots == nullptr || payload.size() > transport::inline_capacity || cost > credit_ ||
         !slots->has_room()) [[unlikely]] {
       return nullptr;
     }
-    credit_ -= cost;
+    spend(payload.size());
     slots->publish(wire::eager, tag, payload);
     return slots;
   }
@@ -47,7 +48,7 @@ class Outbound {
         !link_->send(wire::eager, tag, payload)) [[unlikely]] {
       return false;
     }
-    credit_ -= cost;
+    spend(payload.size());
     return true;
   }
   [[nodiscard]] bool try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) noexcept;
@@ -76,7 +77,7 @@ class Outbound {
   [[nodiscard]] bool has_control() const noexcept { return next_control_ < controls_.size(); }
   [[nodiscard]] bool has_sent() const noexcept { return last_transfer_ > 0 || credit_ != granted_; }
   [[nodiscard]] bool has_sent_farewell() const noexcept { return sent_farewell_; }
-  void describe(PeerStatistics& statistics) const noexcept;
+  void describe(PeerStatistics& statistics, base::Time now) const;
 
  private:
   struct Control {
@@ -94,6 +95,11 @@ class Outbound {
   bool send_eager(Operation& operation);
   bool send_envelope(Operation& operation);
   void retire(Operation& operation, std::error_code result) noexcept;
+  void spend(std::size_t eager_bytes) noexcept {
+    credit_ -= wire::eager_cost(eager_bytes);
+    bytes_sent_ += eager_bytes;
+  }
+  [[nodiscard]] std::string_view why_queued() const noexcept;
   void update_clear() noexcept {
     clear_ = link_ != nullptr && !refusal_ && queued_.empty();
     clear_slots_ = clear_ ? link_->slots() : nullptr;
@@ -102,6 +108,7 @@ class Outbound {
   transport::Link* link_ = nullptr;
   transport::SlotWriter* clear_slots_ = nullptr;  // The link's, if it has any, while `clear_`.
   std::size_t credit_ = 0;
+  std::uint64_t bytes_sent_ = 0;
   bool clear_ = false;  // A new message may go straight to the link.
   bool asked_ = true;   // The first credit comes unasked.
   bool had_credit_ = false;

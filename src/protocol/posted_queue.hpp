@@ -29,6 +29,12 @@ class PostedQueue {
     if (indexed_ == 0) queue_.pop_front_while(wanted, take);
   }
 
+  // These two give null at the end.
+  [[nodiscard]] Posted* newest() const noexcept { return queue_.last(); }
+  [[nodiscard]] Posted* before(const Posted& posted) const noexcept {
+    return queue_.before(posted);
+  }
+
   void push(Posted& posted) noexcept { queue_.push_back(posted); }
 
   void erase(Posted& posted) noexcept {

@@ -10,7 +10,7 @@ Session::Session(Peer peer, const Shared& shared, Observer& observer)
       matcher_(shared.matcher),
       operations_(shared.operations),
       observer_(observer),
-      end_timer_(shared.loop, [this] { end(*cause_at_end_time_); }) {}
+      end_timer_(shared.context, "close deadline", [this] { end(*cause_at_end_time_); }) {}
 
 void Session::attach(std::unique_ptr<transport::Link> link) {
   link->start(*this);

@@ -27,7 +27,7 @@ struct Driver {
   Channel channel;
   // What it would run on. Throws Error with the reason if it cannot run here.
   std::vector<std::string> (*devices)();
-  std::unique_ptr<Transport> (*make)(engine::Loop loop, engine::Pump& pump);
+  std::unique_ptr<Transport> (*make)(engine::Context& context, engine::Pump& pump);
 };
 
 }  // namespace headway::transport

@@ -28,7 +28,7 @@ Connection::Connection(Connections& owner)
     : slot_(owner.home(), *this),
       session_(slot_.peer, owner.shared(), *this),
       owner_(owner),
-      timer_(owner.party().loop, [this] { on_timer(); }) {}
+      timer_(owner.party().context, "connection", [this] { on_timer(); }) {}
 
 void Connection::aim(Dialer::Target target, const ConnectOptions& options) {
   name_ = name_of(target);
@@ -135,11 +135,15 @@ std::optional<Error> Connection::failure() const {
   return base::failure(cause->code(), "cannot connect to {}: {}", name_, text);
 }
 
-PeerStatistics Connection::statistics() {
+PeerStatistics Connection::statistics(base::Time now) {
   PeerStatistics statistics;
+  statistics.peer = peer();
+  statistics.name = name_;
+  statistics.transport = transport_;
   statistics.refused_transports = passed_over_;
-  statistics.unreceived_messages = session_.inbound().messages_held();
-  session_.outbound().describe(statistics);
+  if (session_.cause()) statistics.failure = session_.cause()->what();
+  session_.outbound().describe(statistics, now);
+  session_.inbound().describe(statistics, now);
   return statistics;
 }
 

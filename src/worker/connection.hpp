@@ -47,7 +47,8 @@ class Connection final : public base::ListNode<>,
   [[nodiscard]] std::string_view transport() const noexcept { return transport_; }
   [[nodiscard]] const std::string& name() const noexcept { return name_; }
   [[nodiscard]] std::optional<Error> failure() const;
-  [[nodiscard]] PeerStatistics statistics();
+  // All but the posted receives, which the matcher has.
+  [[nodiscard]] PeerStatistics statistics(base::Time now);
 
  private:
   struct Slot {

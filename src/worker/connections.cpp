@@ -1,6 +1,7 @@
 #include "worker/connections.hpp"
 
 #include "base/failure.hpp"
+#include "worker/engine_api/configuration.hpp"
 
 namespace headway::worker {
 namespace {
@@ -77,7 +78,8 @@ void Connections::close(base::Time deadline) noexcept {
 }
 
 KeepAliveThread& Connections::keep_alive_thread() {
-  if (!keep_alive_thread_) keep_alive_thread_ = KeepAliveThread::shared();
+  if (!keep_alive_thread_)
+    keep_alive_thread_ = KeepAliveThread::shared(placement_of(party_.settings));
   return *keep_alive_thread_;
 }
 

@@ -34,6 +34,11 @@ class Connections final : private Acceptor::Observer {
   void close(base::Time deadline) noexcept;
   [[nodiscard]] bool all_ended() const noexcept { return unended_ == 0; }
 
+  template <class Visit>
+  void for_each(Visit visit) const {
+    for (const auto& [peer, connection] : all_) visit(*connection);
+  }
+
   [[nodiscard]] Acceptor& acceptor() noexcept { return acceptor_; }
   // Joining the thread must wait until no context is held, so the worker takes it at the end.
   [[nodiscard]] std::shared_ptr<KeepAliveThread> share_keep_alive_thread() const noexcept {

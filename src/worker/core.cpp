@@ -1,5 +1,6 @@
 #include "worker/core.hpp"
 
+#include "worker/engine_api/configuration.hpp"
 #include "worker/user_code.hpp"
 
 namespace headway::worker {
@@ -7,26 +8,47 @@ namespace headway::worker {
 Core::Core(detail::Home& home, Belongings belongings, Settings settings, std::vector<std::byte> key)
     : belongings_(std::move(belongings)),
       settings_(std::move(settings)),
-      loop_{*belongings_.engine, home.context},
-      pump_(loop_),
-      operations_(&home, loop_, pump_,
+      context_(home.context),
+      pump_(context_, {.name = "transports"}),
+      operations_(&home, context_, pump_,
                   [this](protocol::Operation& overdue) { cancel(overdue, Errc::timed_out); }),
       matcher_(operations_),
-      budgets_(loop_, settings_.eager_memory),
-      shared_{loop_, operations_, matcher_, budgets_},
-      transports_(loop_, pump_, settings_),
-      party_{loop_, settings_, *belongings_.log, transports_, std::move(key)},
-      connections_(home, party_, shared_, *this) {}
+      budgets_(context_, settings_.eager_memory),
+      shared_{context_, operations_, matcher_, budgets_},
+      transports_(context_, pump_, settings_),
+      party_{context_, settings_, *belongings_.log, transports_, std::move(key)},
+      connections_(home, party_, shared_, *this) {
+  static_cast<void>(set_progress(settings_.progress));
+}
 
 // A callback may have called `close` after the destructor did.
 Core::~Core() { operations_.finish_all(awaiting_close_, close_result_); }
+
+std::unique_ptr<engine::StandIn> Core::set_progress(Progress policy) {
+  // A close must be able to end while nobody polls, and leave no thread behind.
+  if (refusal_ && policy != progress_) policy = Progress::automatic;
+  if (policy == Progress::dedicated && !stand_in_) {
+    stand_in_ = std::make_unique<engine::StandIn>(context_, pump_, settings_.progress_spin,
+                                                  placement_of(settings_), *belongings_.log);
+  }
+  progress_ = policy;
+  pump_.set_manual(policy == Progress::manual);
+  if (policy == Progress::dedicated || !stand_in_) return nullptr;
+  stand_in_->dismiss();
+  return std::move(stand_in_);
+}
+
+void Core::set_signal(engine::Signal* signal) noexcept {
+  operations_.set_signal(signal);
+  context_.tasks().divert(signal);
+}
 
 void Core::on_opened(Connection& connection) noexcept {
   party_.log.write(LogLevel::info, "peer {} arrived, over {}", connection.name(),
                    connection.transport());
   if (!belongings_.on_arrived) return;
   try {
-    loop_.context.defer(make_task(
+    context_.tasks().push(make_task(
         belongings_.log,
         [callback = belongings_.on_arrived, peer = connection.peer()] { (*callback)(peer); }));
   } catch (const std::bad_alloc&) {
@@ -58,7 +80,7 @@ void Core::report_end(Connection& connection) {
     party_.log.write(LogLevel::info, "{}", cause.what());
   }
   if (session.opened() && !session.closed_here() && belongings_.on_lost) {
-    loop_.context.defer(
+    context_.tasks().push(
         make_task(belongings_.log, [callback = belongings_.on_lost, peer = connection.peer(),
                                     cause] { (*callback)(peer, cause); }));
   }
@@ -66,6 +88,8 @@ void Core::report_end(Connection& connection) {
 
 void Core::close(const CloseOptions& options, protocol::Operation& watcher) noexcept {
   refusal_ = Errc::closed;
+  if (progress_ == Progress::manual) progress_ = Progress::automatic;
+  pump_.set_manual(false);
   awaiting_close_.push_back(watcher, protocol::Operation::Stage::watching);
   matcher_.fail_posted(nullptr, refusal_);
   connections_.close(close_deadline(options));
@@ -77,7 +101,7 @@ void Core::close(const CloseOptions& options, protocol::Operation& watcher) noex
 void Core::finish_closing_soon() noexcept {
   if (awaiting_close_.empty() || !connections_.all_ended() || finishing_close_) return;
   try {
-    loop_.context.defer(make_task(nullptr, [&home = connections_.home()] {
+    context_.tasks().push(make_task(nullptr, [&home = connections_.home()] {
       const engine::Hold hold(home.context);
       if (hold && home.core != nullptr) home.core->finish_closing();
     }));
@@ -92,7 +116,7 @@ void Core::finish_closing() noexcept {
   finishing_close_ = false;
   if (awaiting_close_.empty() || !connections_.all_ended()) return;
   connections_.acceptor().close();
-  if (!loop_.context.has_tasks()) {
+  if (context_.tasks().empty()) {
     operations_.finish(*awaiting_close_.pop_front(), close_result_);
   }
   finish_closing_soon();

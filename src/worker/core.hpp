@@ -1,12 +1,15 @@
 #pragma once
 
 #include <headway/settings.hpp>
+#include <headway/statistics.hpp>
 
 #include <functional>
 #include <memory>
 
 #include "base/log.hpp"
+#include "engine/lease.hpp"
 #include "engine/pump.hpp"
+#include "engine/stand_in.hpp"
 #include "protocol/matcher.hpp"
 #include "worker/connections.hpp"
 #include "worker/home.hpp"
@@ -18,6 +21,7 @@ namespace headway::worker {
 // the user's functions, whose destructors may call Headway.
 struct Belongings {
   std::shared_ptr<engine::Engine> engine;
+  std::shared_ptr<engine::Lease> lease;
   std::shared_ptr<const base::Log> log;
   std::shared_ptr<KeepAliveThread> keep_alive_thread{};
   std::shared_ptr<std::function<void(Peer)>> on_arrived{};
@@ -44,6 +48,15 @@ class Core final : private Connections::Observer {
     protocol::cancel(operation, reason, shared_);
   }
 
+  // Throws Error. The result, if any, has been dismissed, and must go without the context.
+  [[nodiscard]] std::unique_ptr<engine::StandIn> set_progress(Progress policy);
+  // What a notifier has its completions and callbacks raise, if there is one.
+  [[nodiscard]] engine::Signal* signal() const noexcept { return operations_.signal(); }
+  void set_signal(engine::Signal* signal) noexcept;
+
+  [[nodiscard]] WorkerStatistics statistics();
+  [[nodiscard]] PeerStatistics statistics(Connection& connection);
+
   [[nodiscard]] engine::Pump& pump() noexcept { return pump_; }
   [[nodiscard]] protocol::Operations& operations() noexcept { return operations_; }
   [[nodiscard]] protocol::Matcher& matcher() noexcept { return matcher_; }
@@ -59,7 +72,7 @@ class Core final : private Connections::Observer {
 
   Belongings belongings_;
   Settings settings_;
-  engine::Loop loop_;
+  engine::Context& context_;
   std::error_code refusal_;
   engine::Pump pump_;
   protocol::Operations operations_;
@@ -69,6 +82,9 @@ class Core final : private Connections::Observer {
   TransportTable transports_;
   Party party_;
   Connections connections_;
+
+  Progress progress_ = Progress::automatic;
+  std::unique_ptr<engine::StandIn> stand_in_;
 
   protocol::OperationQueue awaiting_close_;
   std::error_code close_result_;

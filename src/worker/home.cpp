@@ -1,34 +1,22 @@
 #include "worker/home.hpp"
 
 #include <atomic>
-#include <mutex>
 
-#include "os/process.hpp"
+#include "engine/context_pool.hpp"
 #include "protocol/operation.hpp"
 
 namespace headway::detail {
 namespace {
 
-struct FreeHomes {
-  std::mutex mutex;
-  Home* first = nullptr;
-};
-
 std::atomic<std::uint64_t> last_generation{0};
 
 }  // namespace
 
-Home& Home::take() {
-  auto& free = os::per_process<FreeHomes>();
-  const std::scoped_lock lock(free.mutex);
-  return free.first != nullptr ? *std::exchange(free.first, free.first->next_free_) : *new Home;
+Home& Home::take(engine::Engine& engine) {
+  return engine::ContextPool<Home>::take(engine, Lock::biased);
 }
 
-void Home::give_back() noexcept {
-  auto& free = os::per_process<FreeHomes>();
-  const std::scoped_lock lock(free.mutex);
-  next_free_ = std::exchange(free.first, this);
-}
+void Home::give_back() noexcept { engine::ContextPool<Home>::give_back(*this, Lock::biased); }
 
 Peer Home::make_peer(worker::Connection& connection) {
   PeerSlot& slot = free_slot_ != nullptr ? *std::exchange(free_slot_, free_slot_->next_free)

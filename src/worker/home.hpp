@@ -27,8 +27,10 @@ struct PeerSlot {
 // The part of a worker that is never freed, only reused by a later worker. A Peer or Request needs
 // no reference count to outlive its worker: it can always take this context, and then check.
 struct Home {
+  Home(engine::Engine& engine, Lock lock) : context(engine, lock, "worker") {}
+
   // Throws bad_alloc.
-  static Home& take();
+  static Home& take(engine::Engine& engine);
   // Once `core` is null.
   void give_back() noexcept;
 
@@ -36,13 +38,12 @@ struct Home {
   Peer make_peer(worker::Connection& connection);
   void free_peer(Peer peer) noexcept;
 
-  engine::Context context{engine::Context::Lock::biased};
+  engine::Context context;
   worker::Core* core = nullptr;  // Owned by the Worker.
 
  private:
   std::deque<PeerSlot> slots_;
   PeerSlot* free_slot_ = nullptr;
-  Home* next_free_ = nullptr;
 };
 
 }  // namespace headway::detail

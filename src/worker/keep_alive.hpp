@@ -2,22 +2,36 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
-#include <optional>
+#include <mutex>
 
 #include "base/clock.hpp"
-#include "engine/engine.hpp"
+#include "engine/timer_group.hpp"
+#include "engine/user_context.hpp"
 #include "os/socket.hpp"
 
 namespace headway::worker {
 
 // The thread that the process's heartbeats share. It is apart from the workers' engine so that no
 // callback, however slow, can make this process look dead.
-struct KeepAliveThread {
-  static std::shared_ptr<KeepAliveThread> shared();
+class KeepAliveThread {
+ public:
+  // Throws Error. The placement counts only if this starts it.
+  static std::shared_ptr<KeepAliveThread> shared(const os::Placement& placement);
 
-  engine::Context context{engine::Context::Lock::plain};
-  std::shared_ptr<engine::Engine> engine = engine::Engine::start("headway-alive");
+  explicit KeepAliveThread(const os::Placement& placement);
+  KeepAliveThread(const KeepAliveThread&) = delete;
+  KeepAliveThread& operator=(const KeepAliveThread&) = delete;
+  ~KeepAliveThread();
+
+  // The beats of many peers are spread over their period. Any thread may call this.
+  std::shared_ptr<engine::TimerGroup> group_for(base::Duration period);
+
+ private:
+  engine::UserContext& context_;
+  std::mutex mutex_;
+  std::map<base::Duration, std::weak_ptr<engine::TimerGroup>> groups_;
 };
 
 // Trades bytes with one peer on the handshake's socket, where no data can be in their way.
@@ -27,18 +41,13 @@ class Heartbeat {
   // `on_silence` runs once, on the keep-alive thread.
   Heartbeat(KeepAliveThread& thread, os::Socket socket, base::Duration own_limit,
             base::Duration peer_limit, std::function<void()> on_silence);
-  Heartbeat(const Heartbeat&) = delete;
-  Heartbeat& operator=(const Heartbeat&) = delete;
-  ~Heartbeat();
 
   // Whether the peer has closed the socket, rather than gone quiet on it.
   [[nodiscard]] bool hung_up() const noexcept { return hung_up_; }
 
  private:
   void beat() noexcept;
-  void schedule() noexcept;
 
-  engine::Context& context_;
   os::Socket socket_;
   base::Duration period_;
   base::Duration own_limit_;
@@ -46,7 +55,8 @@ class Heartbeat {
   base::Duration silence_;
   std::atomic<bool> hung_up_{false};
   std::function<void()> on_silence_;
-  std::optional<engine::Timer> timer_;
+  std::shared_ptr<engine::TimerGroup> group_;
+  engine::TimerGroup::Member timer_;  // Last, since it starts the beats, and waits for one to end.
 };
 
 }  // namespace headway::worker

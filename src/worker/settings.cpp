@@ -132,6 +132,36 @@ struct Level {
   static std::string accepts() { return "off, error, warning, info or debug"; }
 };
 
+struct Policy {
+  static std::optional<Progress> read(std::string_view text) { return read_progress(text); }
+  static std::string write(Progress progress) { return write_progress(progress); }
+  static std::string accepts() { return "auto, manual or dedicated"; }
+};
+
+struct CpuList {
+  using Cpus = std::vector<unsigned>;
+
+  static std::optional<Cpus> read(std::string_view text) {
+    const std::string word = read_word(text);
+    return word == "all" || word == "any" || word == "inherit" ? Cpus{} : read_cpus(text);
+  }
+  static std::string write(const Cpus& cpus) { return cpus.empty() ? "all" : write_cpus(cpus); }
+  static std::string accepts() { return "all, or a list of CPUs such as 1,4-7"; }
+};
+
+struct Priority {
+  using Nice = std::optional<int>;
+
+  static std::optional<Nice> read(std::string_view text) {
+    if (read_word(text) == "inherit") return std::optional<Nice>(std::in_place);
+    const Nice nice = read_integer(text);
+    if (!nice || *nice < -20 || *nice > 19) return std::nullopt;
+    return std::optional<Nice>(std::in_place, nice);
+  }
+  static std::string write(Nice nice) { return nice ? std::to_string(*nice) : "inherit"; }
+  static std::string accepts() { return "inherit, or a nice value from -20 (first) to 19 (last)"; }
+};
+
 struct Row {
   std::string_view variable;
   std::string_view description;
@@ -157,7 +187,9 @@ constexpr Row row(std::string_view variable, std::string_view description) {
       // A value is valid if text could have given it, so no rule is written twice.
       .valid =
           [](const Settings& settings) {
-            return Kind::read(Kind::write(settings.*Member)) == settings.*Member;
+            const auto value = Kind::read(Kind::write(settings.*Member));
+            // CPUs may come in any order.
+            return value && (std::is_same_v<Kind, CpuList> || *value == settings.*Member);
           },
   };
 }
@@ -184,6 +216,13 @@ constexpr std::array table{
         "HEADWAY_EAGER_MEMORY",
         "The most that a worker holds of messages that no receive has matched. Past it, sends wait "
         "for their match."),
+    row<&Settings::progress, Policy>("HEADWAY_PROGRESS", "Who moves a worker's data while the program neither polls nor waits: the engine, nobody, or a thread of the worker's own."),
+    row<&Settings::progress_spin, Duration<0>>("HEADWAY_PROGRESS_SPIN", "How long a dedicated thread spins after its last work."),
+    row<&Settings::thread_cpus, CpuList>("HEADWAY_THREAD_CPUS", "The CPUs that background threads may run on. With all, those of the thread that starts them."),
+    row<&Settings::thread_priority, Priority>("HEADWAY_THREAD_PRIORITY", "The priority of background threads. One that is refused gives a warning."),
+    row<&Settings::thread_stack_min, Size>("HEADWAY_THREAD_STACK_MIN", "The least stack that a background thread has."),
+    row<&Settings::thread_stack_pad, Size>("HEADWAY_THREAD_STACK_PAD", "How much stack a background thread has beyond the system's default."),
+    row<&Settings::timer_resolution, Duration<0>>("HEADWAY_TIMER_RESOLUTION", "An engine wakes for the program's timers only on multiples of this, so that near ones share a wake-up."),
     row<&Settings::log_level, Level>("HEADWAY_LOG_LEVEL", "How much is logged."),
 };
 

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <charconv>
 #include <cstdint>
 #include <limits>
@@ -161,6 +162,63 @@ std::string write_duration(std::chrono::nanoseconds duration) {
   const auto count = static_cast<std::uint64_t>(duration.count());
   return duration.count() < 0 ? "-" + write_quantity(0 - count, time_units)
                               : write_quantity(count, time_units);
+}
+
+std::optional<int> read_integer(std::string_view text) {
+  const std::string word = read_word(text);
+  std::string_view digits = word;
+  if (digits.starts_with('+') && !digits.starts_with("+-")) digits.remove_prefix(1);
+  int value = 0;
+  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), value);
+  if (error != std::errc{} || end != digits.data() + digits.size()) return std::nullopt;
+  return value;
+}
+
+std::optional<std::vector<unsigned>> read_cpus(std::string_view text) {
+  constexpr int last_cpu = 65'535;
+  // White space parts items too, but not beside a dash.
+  std::string joined;
+  for (const std::string& item : read_list(text)) {
+    const bool continues = joined.empty() || joined.ends_with('-') || item.starts_with('-');
+    joined += continues ? item : "," + item;
+  }
+  std::set<unsigned> cpus;
+  for (const std::string& item : read_list(joined)) {
+    const std::size_t dash = item.find('-');
+    const std::optional<int> first = read_integer(item.substr(0, dash));
+    const std::optional<int> last = dash == std::string::npos ? first : read_integer(item.substr(dash + 1));
+    if (!first || !last || *first > *last || *last > last_cpu) return std::nullopt;
+    for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(static_cast<unsigned>(cpu));
+  }
+  if (cpus.empty()) return std::nullopt;
+  return std::vector(cpus.begin(), cpus.end());
+}
+
+std::string write_cpus(const std::vector<unsigned>& cpus) {
+  std::string text;
+  for (std::size_t first = 0, end = 1; first < cpus.size(); first = end++) {
+    while (end < cpus.size() && cpus[end] == cpus[end - 1] + 1) ++end;
+    text += fmt::format("{}{}", first > 0 ? "," : "", cpus[first]);
+    if (end - first > 1) text += fmt::format("-{}", cpus[end - 1]);
+  }
+  return text;
+}
+
+std::optional<Progress> read_progress(std::string_view text) {
+  const std::string word = read_word(text);
+  if (word == "auto" || word == "automatic") return Progress::automatic;
+  if (word == "manual") return Progress::manual;
+  if (word == "dedicated") return Progress::dedicated;
+  return std::nullopt;
+}
+
+std::string write_progress(Progress progress) {
+  switch (progress) {
+    case Progress::automatic: return "auto";
+    case Progress::manual: return "manual";
+    case Progress::dedicated: return "dedicated";
+  }
+  return std::to_string(static_cast<int>(progress));
 }
 
 }  // namespace headway::worker

@@ -2,6 +2,8 @@
 // does not accept, and reads back exactly what the matching writer wrote.
 #pragma once
 
+#include <headway/settings.hpp>
+
 #include <chrono>
 #include <cstddef>
 #include <optional>
@@ -34,5 +36,15 @@ std::string write_size(std::size_t size);
 // A bare number is in seconds.
 std::optional<std::chrono::nanoseconds> read_duration(std::string_view text);
 std::string write_duration(std::chrono::nanoseconds duration);
+
+// Numbers and ranges such as 1,4-7, in any order. The result is sorted, and has no repeats.
+std::optional<std::vector<unsigned>> read_cpus(std::string_view text);
+std::string write_cpus(const std::vector<unsigned>& cpus);
+
+// It may have a sign.
+std::optional<int> read_integer(std::string_view text);
+
+std::optional<Progress> read_progress(std::string_view text);
+std::string write_progress(Progress progress);
 
 }  // namespace headway::worker

@@ -20,8 +20,8 @@ void require_allowed(const transport::Driver& driver, const Settings& settings);
 // One worker's transports. Each is made with its first link, so an unused one costs nothing.
 class TransportTable {
  public:
-  TransportTable(engine::Loop loop, engine::Pump& pump, const Settings& settings)
-      : loop_(loop), pump_(pump), settings_(settings) {}
+  TransportTable(engine::Context& context, engine::Pump& pump, const Settings& settings)
+      : context_(context), pump_(pump), settings_(settings) {}
   TransportTable(const TransportTable&) = delete;
   TransportTable& operator=(const TransportTable&) = delete;
   ~TransportTable() { pump_.clear(); }
@@ -35,7 +35,7 @@ class TransportTable {
     std::unique_ptr<transport::Transport> transport;
   };
 
-  engine::Loop loop_;
+  engine::Context& context_;
   engine::Pump& pump_;
   const Settings& settings_;
   std::vector<Entry> entries_;

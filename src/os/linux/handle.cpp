@@ -1,10 +1,12 @@
 #include "os/handle.hpp"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <unistd.h>
 
 #include <vector>
 
+#include "base/failure.hpp"
 #include "os/linux/errors.hpp"
 #include "os/linux/fork_lock.hpp"
 
@@ -45,6 +47,18 @@ void close_in_child() {
 
 std::unique_lock<std::recursive_mutex> hold_off_fork() {
   return std::unique_lock(registry().mutex);
+}
+
+void require_open(NativeHandle handle) {
+  if (fcntl(handle, F_GETFD) >= 0) return;
+  throw base::failure(std::make_error_code(std::errc::bad_file_descriptor),
+                      "descriptor {} is not open", handle);
+}
+
+void make_non_blocking(NativeHandle handle) {
+  require_open(handle);
+  require(fcntl(handle, F_SETFL, fcntl(handle, F_GETFL) | O_NONBLOCK) == 0,
+          "cannot make a descriptor non-blocking");
 }
 
 Handle::~Handle() {

@@ -8,19 +8,27 @@
 #include <algorithm>
 #include <limits>
 
-#include "os/linux/errors.hpp"
+#include "base/failure.hpp"
 #include "os/linux/timespec.hpp"
 
 namespace headway::os {
 namespace {
 
-epoll_event describe(Poller::Key key, Interest interest, Trigger trigger) noexcept {
+epoll_event describe(Poller::Key key, Io interest, Trigger trigger) noexcept {
   std::uint32_t events = 0;
-  if (interest == Interest::read || interest == Interest::both) events |= EPOLLIN;
-  if (interest == Interest::write || interest == Interest::both) events |= EPOLLOUT;
+  if (has(interest, Io::read)) events |= EPOLLIN;
+  if (has(interest, Io::write)) events |= EPOLLOUT;
   if (trigger == Trigger::once) events |= EPOLLONESHOT;
   if (trigger == Trigger::edge) events |= EPOLLET;
   return {.events = events, .data = {.u64 = key}};
+}
+
+Io meaning_of(std::uint32_t events) noexcept {
+  const auto meaning = [events](std::uint32_t bits, Io io) {
+    return (events & bits) != 0 ? io : Io::none;
+  };
+  return meaning(EPOLLIN, Io::read) | meaning(EPOLLOUT, Io::write) |
+         meaning(EPOLLERR | EPOLLHUP, Io::error);
 }
 
 base::Duration time_until(base::Time deadline) noexcept {
@@ -39,12 +47,21 @@ int milliseconds_until(base::Time deadline) noexcept {
 Poller::Poller()
     : handle_(Handle::make("cannot make a poller", [] { return epoll_create1(EPOLL_CLOEXEC); })) {}
 
-void Poller::add(NativeHandle handle, Key key, Interest interest, Trigger trigger) {
+bool Poller::add(NativeHandle handle, Key key, Io interest, Trigger trigger) {
   epoll_event event = describe(key, interest, trigger);
-  require(epoll_ctl(native(), EPOLL_CTL_ADD, handle, &event) == 0, "cannot watch a descriptor");
+  if (epoll_ctl(native(), EPOLL_CTL_ADD, handle, &event) == 0) return true;
+  const std::error_code code(errno, std::generic_category());
+  if (code == std::errc::file_exists) return false;
+  if (code == std::errc::operation_not_permitted) {
+    throw base::failure(
+        Errc::bad_argument,
+        "cannot watch descriptor {}: it is a regular file, or another kind that is always ready",
+        handle);
+  }
+  throw base::failure(code, "cannot watch descriptor {}: {}", handle, code.message());
 }
 
-void Poller::change(NativeHandle handle, Key key, Interest interest, Trigger trigger) noexcept {
+void Poller::change(NativeHandle handle, Key key, Io interest, Trigger trigger) noexcept {
   epoll_event event = describe(key, interest, trigger);
   epoll_ctl(native(), EPOLL_CTL_MOD, handle, &event);
 }
@@ -53,12 +70,14 @@ void Poller::remove(NativeHandle handle) noexcept {
   epoll_ctl(native(), EPOLL_CTL_DEL, handle, nullptr);
 }
 
-std::span<const Poller::Key> Poller::wait(Batch& batch, base::Time deadline) noexcept {
+std::span<const Poller::Ready> Poller::wait(Batch& batch, base::Time deadline) noexcept {
   std::array<epoll_event, std::tuple_size_v<Batch>> events;
   const int found =
       epoll_wait(native(), events.data(), int{events.size()}, milliseconds_until(deadline));
   const auto count = static_cast<std::size_t>(std::max(found, 0));
-  for (std::size_t index = 0; index < count; ++index) batch[index] = events[index].data.u64;
+  for (std::size_t index = 0; index < count; ++index) {
+    batch[index] = {events[index].data.u64, meaning_of(events[index].events)};
+  }
   return std::span(batch).first(count);
 }
 

@@ -8,7 +8,19 @@
 #include <string_view>
 
 namespace headway::os {
+namespace {
+
+std::atomic<void (*)() noexcept> at_end{nullptr};
+
+[[gnu::destructor]] void run_at_end() {
+  if (const auto last = at_end.load()) last();
+}
+
+}  // namespace
+
 std::uint32_t detail::forks = 0;
+
+void at_very_end(void (*last)() noexcept) noexcept { at_end = last; }
 
 std::vector<std::pair<std::string, std::string>> environment() {
   std::vector<std::pair<std::string, std::string>> variables;

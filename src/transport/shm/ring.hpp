@@ -175,7 +175,8 @@ class RingReader {
     constexpr std::size_t quarter = slot_count / 4;
     static_assert(quarter % batch == 0);
     const Slot* const first = &ring_->slots[position_ % slot_count];
-    SlotRun run{first, first + (batch - position_ % batch), static_cast<std::uint32_t>(position_ + 1)};
+    SlotRun run{first, first + (batch - position_ % batch),
+                static_cast<std::uint32_t>(position_ + 1)};
     Result result = Result::stopped;
     while (sink.on_slots(run) && !run.empty()) {
       if (const std::optional<Result> stop = read_one(sink, run)) {

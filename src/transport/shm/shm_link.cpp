@@ -82,7 +82,8 @@ void ShmLink::after_reading(RingReader::Result result) noexcept {
   }
   os::full_fence();  // Partner: the one in `arm_for_room`.
   std::atomic<std::uint32_t>& writer_waits = reader_.ring().writer_waits;
-  if (writer_waits.load(std::memory_order_relaxed) != 0 && writer_waits.exchange(0) != 0) announce();
+  if (writer_waits.load(std::memory_order_relaxed) != 0 && writer_waits.exchange(0) != 0)
+    announce();
 }
 
 // Returns false if there is room already.

@@ -24,20 +24,20 @@ std::vector<std::string> devices() {
   return {"memory"};
 }
 
-std::unique_ptr<Transport> make(engine::Loop loop, engine::Pump& pump) {
-  return std::make_unique<ShmTransport>(loop, pump);
+std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump) {
+  return std::make_unique<ShmTransport>(context, pump);
 }
 
 }  // namespace
 
 constinit const Driver driver{"shm", Driver::Channel::local, devices, make};
 
-ShmTransport::ShmTransport(engine::Loop loop, engine::Pump& pump)
+ShmTransport::ShmTransport(engine::Context& context, engine::Pump& pump)
     : pump_(pump),
       board_memory_(os::make_shared_memory(sizeof(Board))),
       board_mapping_(board_memory_, sizeof(Board)),
-      grace_timer_(loop, [this] { end_grace(); }),
-      chase_timer_(loop, [this] {
+      grace_timer_(context, "shm grace period", [this] { end_grace(); }),
+      chase_timer_(context, "shm doorbell", [this] {
         chase_timer_pending_ = false;
         chase_answers(base::never);
       }) {
@@ -53,7 +53,7 @@ engine::Source::Traits ShmTransport::traits() const noexcept {
 }
 
 void ShmTransport::enter(ShmLink& link) {
-  doorbells_.add(link.socket_.native(), std::bit_cast<os::Poller::Key>(&link), os::Interest::read,
+  doorbells_.add(link.socket_.native(), std::bit_cast<os::Poller::Key>(&link), Io::read,
                  os::Trigger::level);
   on_bit_[link.bit_].push_back(link);
   // The peer may have written already, and its bit been taken when no link was on it.
@@ -212,8 +212,8 @@ void ShmTransport::disarm() noexcept {
 
 void ShmTransport::notified() noexcept {
   os::Poller::Batch batch;
-  for (const os::Poller::Key key : doorbells_.ready(batch)) {
-    ShmLink& link = *std::bit_cast<ShmLink*>(key);
+  for (const os::Poller::Ready& ready : doorbells_.ready(batch)) {
+    ShmLink& link = *std::bit_cast<ShmLink*>(ready.key);
     link.drain_doorbell();
     pending_.include(link);
   }

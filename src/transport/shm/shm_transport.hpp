@@ -17,7 +17,7 @@ extern const Driver driver;
 // tests/model/doorbell.pml checks the arming.
 class ShmTransport final : public Transport {
  public:
-  ShmTransport(engine::Loop loop, engine::Pump& pump);
+  ShmTransport(engine::Context& context, engine::Pump& pump);
 
   [[nodiscard]] std::unique_ptr<Link> make_link() override;
   [[nodiscard]] Traits traits() const noexcept override;

@@ -76,9 +76,9 @@ class TcpLink final : public Link, public base::ListNode<Corked>, public base::L
 
   // The transport's notes.
   bool hot_ = false;
-  os::Interest interest_ = os::Interest::none;  // None means that it is not in the poller.
-  std::uint64_t heat_ = 0;                      // Reads since the arming below.
-  std::uint64_t heat_epoch_ = 0;                // The transport's count of armings.
+  Io interest_ = Io::none;        // None means that it is not in the poller.
+  std::uint64_t heat_ = 0;        // Reads since the arming below.
+  std::uint64_t heat_epoch_ = 0;  // The transport's count of armings.
   std::uint64_t last_busy_pass_ = 0;
 };
 

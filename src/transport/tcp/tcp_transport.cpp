@@ -35,16 +35,16 @@ std::vector<std::string> devices() {
   return found;
 }
 
-std::unique_ptr<Transport> make(engine::Loop loop, engine::Pump& pump) {
-  return std::make_unique<TcpTransport>(loop, pump);
+std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump) {
+  return std::make_unique<TcpTransport>(context, pump);
 }
 
 }  // namespace
 
 constinit const Driver driver{"tcp", Driver::Channel::network, devices, make};
 
-TcpTransport::TcpTransport(engine::Loop loop, engine::Pump& pump)
-    : pump_(pump), cork_timer_(loop, [this] {
+TcpTransport::TcpTransport(engine::Context& context, engine::Pump& pump)
+    : pump_(pump), cork_timer_(context, "tcp cork", [this] {
         cork_timer_pending_ = false;
         bursts_polled_ = 0;
         flush_corked();
@@ -57,10 +57,10 @@ engine::Source::Traits TcpTransport::traits() const noexcept {
 }
 
 void TcpTransport::update_interest(TcpLink& link) noexcept {
-  using enum os::Interest;
-  os::Interest wanted = none;
+  using enum Io;
+  Io wanted = none;
   if (link.sink_ != nullptr) {
-    wanted = link.hot_ ? (link.stalled_ ? write : none) : (link.stalled_ ? both : read);
+    wanted = (link.hot_ ? none : read) | (link.stalled_ ? write : none);
   }
   if (wanted == link.interest_) return;
   const os::NativeHandle socket = link.socket_.native();
@@ -134,8 +134,8 @@ bool TcpTransport::poll_the_rest() noexcept {
   bool moved = false;
   if (in_poller_ > 0) {
     os::Poller::Batch batch;
-    for (const os::Poller::Key key : poller_.ready(batch)) {
-      TcpLink& link = *std::bit_cast<TcpLink*>(key);
+    for (const os::Poller::Ready& ready : poller_.ready(batch)) {
+      TcpLink& link = *std::bit_cast<TcpLink*>(ready.key);
       const bool has_read = !link.hot_ && link.read();
       if (has_read) note_read(link);
       moved |= has_read;

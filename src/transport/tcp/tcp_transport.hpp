@@ -17,7 +17,7 @@ extern const Driver driver;
 // poller, where each arrival would cost its sender a wake-up of the poller.
 class TcpTransport final : public Transport {
  public:
-  TcpTransport(engine::Loop loop, engine::Pump& pump);
+  TcpTransport(engine::Context& context, engine::Pump& pump);
 
   [[nodiscard]] std::unique_ptr<Link> make_link() override;
   [[nodiscard]] Traits traits() const noexcept override;

@@ -44,7 +44,7 @@ std::optional<Error> Peer::failure() const {
 
 PeerStatistics Peer::statistics() const {
   const Visit visit(*this);
-  return visit ? visit.connection()->statistics() : PeerStatistics{};
+  return visit ? visit.core()->statistics(*visit.connection()) : PeerStatistics{};
 }
 
 }  // namespace headway

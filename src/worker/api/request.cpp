@@ -2,6 +2,7 @@
 #include <headway/request.hpp>
 
 #include "worker/api/start.hpp"
+#include "worker/engine_api/configuration.hpp"
 #include "worker/user_code.hpp"
 
 namespace headway {
@@ -27,7 +28,7 @@ class CallbackTask final : public protocol::CompletionTask {
 
 // Runs the callbacks of operations that have no worker.
 struct Homeless {
-  engine::Context context{engine::Context::Lock::plain};
+  engine::Context context{*worker::shared_engine(), Lock::mutex, "no worker"};
 };
 
 bool is_done(const Operation& operation) noexcept {
@@ -98,7 +99,7 @@ void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Call
     // Queued like any other, so that a chain of them does not grow the stack.
     engine::Context& context = os::per_process<Homeless>().context;
     const engine::Hold homeless(context);
-    return context.defer(std::move(task));
+    return context.tasks().push(std::move(task));
   }
 
   if (task && home->core != nullptr) task->log = home->core->belongings().log;
@@ -112,7 +113,7 @@ void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Call
   }
   if (task) {
     task->completion = operation != nullptr ? operation->completion : sent;
-    home->context.defer(std::move(task));
+    home->context.tasks().push(std::move(task));
   }
   if (operation != nullptr) dispose(*operation);
 }

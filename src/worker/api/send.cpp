@@ -69,7 +69,8 @@ detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag t
     engine::Caller* const me = context.try_enter_favoured();
     if (me != nullptr && slot->generation == Access::generation(peer)) [[likely]] {
       protocol::Outbound& outbound = slot->connection->session().outbound();
-      if (const transport::SlotWriter* const slots = outbound.try_send_in_slot(bytes, tag)) [[likely]] {
+      if (const transport::SlotWriter* const slots = outbound.try_send_in_slot(bytes, tag))
+          [[likely]] {
         if (slots->needs_announcing()) [[unlikely]] {
           return announce_and_leave(context, *me, outbound);
         }

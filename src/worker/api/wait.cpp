@@ -41,6 +41,7 @@ bool mark_awaited(Awaited operations, const Home& home) noexcept {
     if (is_done(operation)) return false;
     operation->flags |= Operation::awaited;
   }
+  home.core->matcher().date_posted(base::Clock::now());
   return true;
 }
 
@@ -61,7 +62,6 @@ void sleep_in_several(Awaited operations, std::span<Home* const> homes, base::Ti
     awake = !hold || !mark_awaited(operations, *homes[index]);
     if (!awake) {
       homes[index]->core->pump().add_bed(beds[index]);
-      homes[index]->core->pump().hand_over();
     }
     awake |= hold.release();
   }
@@ -75,15 +75,25 @@ void sleep_in_several(Awaited operations, std::span<Home* const> homes, base::Ti
   for (Home* const home : homes) const engine::Hold runs_callbacks(home->context);
 }
 
+// A worker's close ends after its callbacks, which this thread may be keeping from running.
+bool waits_for_this_thread(const Operation* operation) noexcept {
+  if (operation->purpose != Operation::Purpose::close) return false;
+  const engine::Hold hold(operation->home->context);
+  return hold && !is_done(operation) && operation->home->context.tasks().waits_for_this_thread();
+}
+
 enum class Waited : std::uint8_t { ready, timed_out, in_callback };
 
 // `poll_once` returns whether anything moved.
 template <class Ready, class Poll, class Sleep>
-Waited wait_until(base::Time deadline, Ready ready, Poll poll_once, Sleep sleep) {
+Waited wait_until(Awaited operations, base::Time deadline, Ready ready, Poll poll_once,
+                  Sleep sleep) {
   poll_once();
   if (ready()) return Waited::ready;
   if (deadline != base::never && base::Clock::now() >= deadline) return Waited::timed_out;
-  if (engine::Context::in_task()) return Waited::in_callback;
+  if (engine::UserCode::running() || std::ranges::all_of(operations, waits_for_this_thread)) {
+    return Waited::in_callback;
+  }
   worker::Spinner spinner(deadline);
   for (;;) {
     const bool moved = poll_once();
@@ -111,7 +121,8 @@ const detail::Outcome* detail::wait(Outcome* outcome, Deadline deadline) noexcep
   Home& home = *operation->home;
 
   switch (wait_until(
-      deadline.time(), [=] { return is_over(operation); }, [&] { return poll(home); },
+      {&operation, 1}, deadline.time(), [=] { return is_over(operation); },
+      [&] { return poll(home); },
       [&] {
         sleep_in_one({&operation, 1}, home, deadline.time());
       })) {
@@ -146,7 +157,7 @@ std::optional<Finished> wait_any(std::span<Request> requests, Deadline deadline)
   if (operations.empty()) return std::nullopt;
 
   const Waited waited = wait_until(
-      deadline.time(), [&] { return std::ranges::any_of(operations, is_over); },
+      operations, deadline.time(), [&] { return std::ranges::any_of(operations, is_over); },
       [&] { return std::ranges::count_if(homes, [](Home* home) { return poll(*home); }) > 0; },
       [&] {
         if (homes.size() == 1) return sleep_in_one(operations, *homes.front(), deadline.time());

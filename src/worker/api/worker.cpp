@@ -4,6 +4,8 @@
 #include <thread>
 
 #include "worker/api/start.hpp"
+#include "worker/engine_api/access.hpp"
+#include "worker/engine_api/configuration.hpp"
 #include "worker/handshake/host_port.hpp"
 #include "worker/handshake/key_file.hpp"
 #include "worker/settings_check.hpp"
@@ -26,6 +28,11 @@ Core& open_core(const Visit& visit) {
 void dismantle(Home& home) noexcept {
   worker::Belongings belongings;
   {
+    std::unique_ptr<engine::StandIn> dismissed;
+    const engine::Hold hold(home.context);
+    dismissed = home.core->set_progress(Progress::automatic);
+  }
+  {
     engine::Hold hold(home.context);
     // Their operations have finished, so they are on their way out.
     while (home.core->pump().has_sleepers()) {
@@ -38,6 +45,17 @@ void dismantle(Home& home) noexcept {
     belongings.keep_alive_thread = core->connections().share_keep_alive_thread();
   }
   home.give_back();
+}
+
+// Returns whether this thread keeps the callbacks from running, so that it cannot wait for them.
+bool prepare_to_destroy(Home& home) noexcept {
+  const engine::Hold hold(home.context);
+  home.core->set_signal(nullptr);
+  if (engine::UserCode::running()) return true;
+  if (!home.context.tasks().has_turn()) return false;
+  home.core->belongings().log->write(
+      LogLevel::warning, "a worker was destroyed while it was held; it closes once it is released");
+  return true;
 }
 
 template <class Function>
@@ -53,15 +71,22 @@ void replace_callback(Home* home, std::shared_ptr<Function> worker::Belongings::
 
 Worker::Worker() : Worker(Settings::from_environment()) {}
 
-Worker::Worker(const Settings& settings) {
+Worker::Worker(const Settings& settings) : Worker(settings, Engine::shared()) {}
+
+Worker::Worker(const Settings& settings, const Engine& engine) {
   worker::check_settings(settings);
   std::vector<std::byte> key;
   if (!settings.key_file.empty()) key = worker::read_key_file(settings.key_file);
   Settings own = settings;
   auto log = std::make_shared<const base::Log>(own.log_level, std::exchange(own.log_sink, {}));
-  Home& home = Home::take();
+  const engine::Configuration offered{worker::placement_of(own), own.timer_resolution, log};
+  os::check_cpus_exist(offered.placement);
+  const std::shared_ptr<engine::Engine>& runner = worker::EngineAccess::of(engine);
+  const worker::Belongings belongings{
+      runner, std::make_shared<engine::Lease>(*runner, engine::Engine::Need::worker, &offered),
+      std::move(log)};
+  Home& home = Home::take(*runner);
   try {
-    const worker::Belongings belongings{engine::Engine::shared(), std::move(log)};
     const engine::Hold hold(home.context);
     home.core = new Core(home, belongings, std::move(own), std::move(key));
   } catch (...) {
@@ -81,6 +106,7 @@ Worker& Worker::operator=(Worker&& other) noexcept {
 
 Worker::~Worker() {
   if (home_ == nullptr || home_->context.inherited()) return;
+  const bool cannot_wait = prepare_to_destroy(*home_);
   // Without the memory to close, the worker is left running: its operations may not just vanish.
   try {
     Request closing = close();
@@ -88,7 +114,7 @@ Worker::~Worker() {
         worker::shared_failure(std::make_error_code(std::errc::not_enough_memory))) {
       return;
     }
-    if (engine::Context::in_task()) {
+    if (cannot_wait) {
       closing.then([home = home_](const Completion&) { dismantle(*home); });
       return;
     }
@@ -101,7 +127,7 @@ Worker::~Worker() {
 
 Request Worker::close(const CloseOptions& options) noexcept {
   const Visit visit(home_);
-  return Request(visit.start(worker::Purpose::watch, {}, [&](worker::Operation& watcher) {
+  return Request(visit.start(worker::Purpose::close, {}, [&](worker::Operation& watcher) {
     visit.core()->close(options, watcher);
   }));
 }

@@ -65,7 +65,7 @@ const std::string& Acceptor::local_name() {
 
 void Acceptor::open(os::Socket socket, Door door) {
   (is_named(door) ? named_listeners_ : other_listeners_)
-      .emplace_back(party_.loop, party_.log, std::move(socket), [this, door](os::Socket in) {
+      .emplace_back(party_.context, party_.log, std::move(socket), [this, door](os::Socket in) {
         try {
           auto admission = std::make_unique<Admission>(*this, party_, door, std::move(in));
           const Admission* const key = admission.get();

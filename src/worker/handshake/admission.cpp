@@ -27,9 +27,9 @@ Admission::Admission(Acceptor& acceptor, Party& party, Door door, os::Socket soc
       party_(party),
       door_(door),
       deadline_(Deadline(party.settings.connect_timeout).time()),
-      channel_(party.loop, std::move(socket),
+      channel_(party.context, std::move(socket),
                [this] { advance([this] { return on_readable(); }); }),
-      timer_(party.loop, [this] { advance([this] { return on_timer(); }); }) {
+      timer_(party.context, "handshake", [this] { advance([this] { return on_timer(); }); }) {
   const os::Socket& accepted = channel_.socket();
   agreement_.place = accepted.is_local() ? "a local socket" : accepted.remote_endpoint().text();
   timer_.start(deadline_);

@@ -33,7 +33,8 @@ Dialer::Dialer(Party& party, Target target, Observer& observer)
     : party_(party),
       target_(std::move(target)),
       observer_(observer),
-      next_route_timer_(party.loop, [this] { advance([this] { try_next_route(); }); }) {
+      next_route_timer_(party.context, "handshake",
+                        [this] { advance([this] { try_next_route(); }); }) {
   if (const auto* contact = std::get_if<Contact>(&target_)) {
     routes_ = contact->routes();
   } else if (const auto& name = std::get<HostPort>(target_); name.host.empty()) {
@@ -41,7 +42,7 @@ Dialer::Dialer(Party& party, Target target, Observer& observer)
   } else if (const auto literal = os::parse_host(name.host, name.port)) {
     routes_ = {*literal};
   } else {
-    resolver_.emplace(party.loop, name, [this] {
+    resolver_.emplace(party.context, name, [this] {
       advance([this] {
         routes_ = resolver_->answer();
         try_next_route();
@@ -77,7 +78,7 @@ void Dialer::try_next_route() {
     try {
       attempt.hello = encode(Hello{party_.introduce(), credential,
                                    contact != nullptr ? contact->identity : Identity{}});
-      attempt.channel.emplace(party_.loop, os::Socket::connect(attempt.route),
+      attempt.channel.emplace(party_.context, os::Socket::connect(attempt.route),
                               [this, &attempt] { advance([&] { on_attempt_ready(attempt); }); });
       attempt.channel->send(attempt.hello);
       if (next_route_ < routes_.size()) next_route_timer_.start(head_start);
@@ -176,7 +177,7 @@ void Dialer::greet(const transport::Driver& driver) {
   }
   agreement_.link = party_.transports.make_link(driver);
   transport::Greeting greeting = agreement_.link->greeting();
-  link_channel_.emplace(party_.loop, std::move(socket),
+  link_channel_.emplace(party_.context, std::move(socket),
                         [this] { advance([this] { on_greeting(); }); });
   link_channel_->send(
       encode(LinkGreeting{welcome_->token, std::string(driver.name), std::move(greeting.bytes)}),

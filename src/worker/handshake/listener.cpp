@@ -6,13 +6,13 @@ namespace headway::worker {
 
 using namespace std::chrono_literals;
 
-Listener::Listener(engine::Loop loop, const base::Log& log, os::Socket socket,
+Listener::Listener(engine::Context& context, const base::Log& log, os::Socket socket,
                    std::function<void(os::Socket)> on_accepted)
     : log_(log),
       socket_(std::move(socket)),
       on_accepted_(std::move(on_accepted)),
-      watch_(loop, socket_.native(), [this] { accept_some(); }),
-      pause_(loop, [this] { watch_.arm(); }) {
+      watch_(context, "listener", socket_.native(), [this] { accept_some(); }),
+      pause_(context, "listener", [this] { watch_.arm(); }) {
   watch_.arm();
 }
 

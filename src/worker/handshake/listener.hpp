@@ -11,7 +11,7 @@ namespace headway::worker {
 // Accepts connections on one socket. With the context held.
 class Listener {
  public:
-  Listener(engine::Loop loop, const base::Log& log, os::Socket socket,
+  Listener(engine::Context& context, const base::Log& log, os::Socket socket,
            std::function<void(os::Socket)> on_accepted);
 
  private:

@@ -16,7 +16,7 @@ namespace headway::worker {
 
 // One worker, as either side of a handshake needs it.
 struct Party {
-  engine::Loop loop;
+  engine::Context& context;
   const Settings& settings;
   const base::Log& log;
   TransportTable& transports;

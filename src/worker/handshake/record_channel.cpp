@@ -13,9 +13,10 @@ void require_open(const os::Moved& moved) {
 
 }  // namespace
 
-RecordChannel::RecordChannel(engine::Loop loop, os::Socket socket, std::function<void()> on_ready)
+RecordChannel::RecordChannel(engine::Context& context, os::Socket socket,
+                             std::function<void()> on_ready)
     : socket_(std::move(socket)) {
-  watch_.emplace(loop, socket_.native(), std::move(on_ready));
+  watch_.emplace(context, "handshake", socket_.native(), std::move(on_ready));
   watch_->arm();
 }
 
@@ -40,7 +41,7 @@ void RecordChannel::flush() {
     if (moved.bytes > 0) output_handles_.clear();
     output_.erase(output_.begin(), output_.begin() + static_cast<std::ptrdiff_t>(moved.bytes));
   }
-  watch_->arm(output_.empty() ? os::Interest::read : os::Interest::both);
+  watch_->arm(output_.empty() ? Io::read : Io::read | Io::write);
 }
 
 std::optional<Record> RecordChannel::receive() {

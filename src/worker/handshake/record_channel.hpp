@@ -16,7 +16,7 @@ namespace headway::worker {
 class RecordChannel {
  public:
   // `on_ready` should call `receive`, and may destroy the channel.
-  RecordChannel(engine::Loop loop, os::Socket socket, std::function<void()> on_ready);
+  RecordChannel(engine::Context& context, os::Socket socket, std::function<void()> on_ready);
 
   // The sides take turns, so the record before has gone. `handles` must last until this one has.
   // Throws Error.

@@ -17,10 +17,10 @@ struct Resolver::Lookup {
   engine::Timer* answered = nullptr;  // Null once nobody waits.
 };
 
-Resolver::Resolver(engine::Loop loop, HostPort name, std::function<void()> on_answer)
-    : answered_(loop, std::move(on_answer)), lookup_(std::make_shared<Lookup>()) {
+Resolver::Resolver(engine::Context& context, HostPort name, std::function<void()> on_answer)
+    : answered_(context, "name lookup", std::move(on_answer)), lookup_(std::make_shared<Lookup>()) {
   lookup_->answered = &answered_;
-  os::start_thread("headway-resolve", [lookup = lookup_, name = std::move(name)] {
+  const os::Thread detached("headway-resolve", [lookup = lookup_, name = std::move(name)] {
     try {
       lookup->found = os::resolve(name.host, name.port);
     } catch (...) {
@@ -28,7 +28,7 @@ Resolver::Resolver(engine::Loop loop, HostPort name, std::function<void()> on_an
     }
     const std::scoped_lock lock(lookup->mutex);
     if (lookup->answered != nullptr) lookup->answered->start_now();
-  }).detach();
+  });
 }
 
 Resolver::~Resolver() {

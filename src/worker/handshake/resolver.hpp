@@ -14,7 +14,7 @@ namespace headway::worker {
 // this, with the context held, does not wait for the answer.
 class Resolver {
  public:
-  Resolver(engine::Loop loop, HostPort name, std::function<void()> on_answer);
+  Resolver(engine::Context& context, HostPort name, std::function<void()> on_answer);
   Resolver(const Resolver&) = delete;
   Resolver& operator=(const Resolver&) = delete;
   ~Resolver();

@@ -1,0 +1,92 @@
+/// @file
+/// What a worker is doing, and what it waits for. These are snapshots that the caller owns.
+#pragma once
+
+#include <headway/engine/statistics.hpp>
+#include <headway/export.hpp>
+#include <headway/options.hpp>
+#include <headway/peer.hpp>
+#include <headway/settings.hpp>
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace headway {
+
+/// An operation that has not finished. Its texts are static.
+struct UnfinishedOperation {
+  /// `send`, `receive`, `probe` or `claim`.
+  std::string_view kind;
+  /// What it waits for, in words.
+  std::string_view waits_for;
+  /// Its tag.
+  Tag tag = 0;
+  /// The size of its message, or of its buffer if it has yet to match one.
+  std::size_t size = 0;
+  /// At least this long has passed since it started. Posting a receive reads no clock, so its time
+  /// counts from when it matched, a thread next slept on the worker, or statistics were next taken.
+  std::chrono::nanoseconds age{};
+};
+
+/// One connection.
+struct HEADWAY_EXPORT PeerStatistics {
+  /// The connection.
+  Peer peer;
+  /// Where the other side is.
+  std::string name;
+  /// The transport that carries its data; empty before the handshake ends. The text is static.
+  std::string_view transport;
+  /// Why each faster transport was refused, as `name: reason`.
+  std::vector<std::string> refused_transports;
+  /// Why it ended; empty while it works.
+  std::string failure;
+  /// Bytes of messages that have left.
+  std::uint64_t bytes_sent = 0;
+  /// Bytes of messages that have arrived, whether or not a receive has taken them.
+  std::uint64_t bytes_received = 0;
+  /// Sends that have not left yet.
+  std::size_t queued_sends = 0;
+  /// Sends whose envelope has left, and that no receive has matched.
+  std::size_t unmatched_sends = 0;
+  /// Sends that were matched, and whose data is leaving.
+  std::size_t streaming_sends = 0;
+  /// Whether sends wait because the peer holds as many envelopes as it may.
+  bool at_envelope_limit = false;
+  /// Receives, probes and claims that name this peer, and have not matched.
+  std::size_t posted_receives = 0;
+  /// Receives that have matched, and whose data is arriving.
+  std::size_t landing_receives = 0;
+  /// Messages from the peer that no receive has taken.
+  std::size_t unreceived_messages = 0;
+  /// Of all the above, the operation that has waited longest.
+  std::optional<UnfinishedOperation> oldest;
+
+  /// The same as lines of text.
+  [[nodiscard]] std::string to_string() const;
+};
+
+/// One worker.
+struct HEADWAY_EXPORT WorkerStatistics {
+  /// Who moves its data when the program does not.
+  Progress progress = Progress::automatic;
+  /// How often the background did.
+  PumpStatistics background;
+  /// Receives, probes and claims from any peer that have not matched.
+  std::size_t posted_receives = 0;
+  /// The one of those that has waited longest.
+  std::optional<UnfinishedOperation> oldest;
+  /// Its connections, oldest first. One that has ended is listed while it holds messages.
+  std::vector<PeerStatistics> peers;
+  /// Its engine, which others may share.
+  EngineStatistics engine;
+
+  /// The same as lines of text.
+  [[nodiscard]] std::string to_string() const;
+};
+
+}  // namespace headway

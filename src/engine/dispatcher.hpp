@@ -1,0 +1,80 @@
+#pragma once
+
+#include <headway/engine/statistics.hpp>
+#include <headway/engine/types.hpp>
+
+#include <condition_variable>
+#include <cstdint>
+#include <map>
+#include <mutex>
+#include <string_view>
+#include <utility>
+
+#include "base/clock.hpp"
+#include "engine/event.hpp"
+#include "os/thread.hpp"
+
+namespace headway::engine {
+
+// Runs one engine's handlers, on whichever thread holds their context, and keeps their accounts. It
+// knows which are running, so that removal can wait. Under the engine's mutex, which `guard` holds.
+class Dispatcher {
+ public:
+  using Guard = std::unique_lock<std::mutex>;
+
+  explicit Dispatcher(Engine& engine) noexcept : engine_(engine) {}
+
+  // Empties `events`, all of one context that this thread holds. Returns false, with `guard`
+  // unlocked, in the child of a handler that forked.
+  [[nodiscard]] bool run(Guard& guard, EventQueue& events) noexcept;
+
+  // Withdraws `event`, and waits for a run of it on another thread.
+  void silence(Guard& guard, Event& event) noexcept;
+  // As `Event::retire`.
+  Handler retire(Guard& guard, Event& event, Wait wait, Handler epilogue) noexcept;
+  [[nodiscard]] bool is_running(const Event& event) const noexcept {
+    return run_of(event) != nullptr;
+  }
+
+  Account& open_account(Context& context, std::string_view name);
+  // `events` have found their context held.
+  static void count_misses(const EventQueue& events) noexcept;
+  void describe(EngineStatistics& statistics) const;
+  void reset_totals() noexcept { lateness_ = {}; }
+
+  // For a handler, without the mutex.
+  [[nodiscard]] static Io events_of_this_run() noexcept;
+  // Counts and logs the exception being handled.
+  static void report_exception() noexcept;
+  // It has done the work of this many calls.
+  static void count_this_run_as(std::uint64_t calls) noexcept;
+
+ private:
+  struct Run : base::ListNode<> {
+    Event* event = nullptr;  // Null once it is retired.
+    Account* account = nullptr;
+    os::ThreadId thread = os::this_thread();
+    Io events = Io::none;
+    std::uint64_t calls = 1;
+    std::uint64_t exceptions = 0;
+    bool silenced = false;  // A thread waits for its end, and wants no other run to follow.
+    Handler epilogue;
+  };
+
+  bool run_one(Guard& guard, Event& event) noexcept;
+  void rearm(Event& event, base::Time now) noexcept;
+  void withdraw(Event& event) noexcept;
+  void close_if_unused(Account& account) noexcept;
+  [[nodiscard]] Run* run_of(const Event& event) const noexcept;
+
+  static thread_local Run* this_run;
+
+  Engine& engine_;
+  base::IntrusiveList<Run> runs_;
+  std::condition_variable run_ended_;
+  // Each key's text is its account's.
+  std::map<std::pair<const Context*, std::string_view>, std::unique_ptr<Account>> accounts_;
+  Lateness lateness_;
+};
+
+}  // namespace headway::engine

@@ -1,0 +1,106 @@
+#include "engine/task_queue.hpp"
+
+#include <limits>
+
+#include "engine/context.hpp"
+
+namespace headway::engine {
+
+void TaskQueue::push(std::unique_ptr<Task> task) noexcept {
+  tasks_.push_back(*task.release());
+  update_due();
+}
+
+void TaskQueue::divert(Signal* signal) noexcept {
+  signal_ = signal;
+  signalled_thread_ = os::this_thread();
+  update_due();
+}
+
+void TaskQueue::update_due() noexcept {
+  const bool may_run = !tasks_.empty() && turn_ == nullptr && waiting_ == 0;
+  due_ = may_run && signal_ == nullptr;
+  if (may_run && signal_ != nullptr) signal_->raise();
+}
+
+bool TaskQueue::waits_for_this_thread() const noexcept {
+  return has_turn() || (signal_ != nullptr && signalled_thread_ == os::this_thread());
+}
+
+bool TaskQueue::claim_turn() noexcept {
+  if (turn_ != nullptr && !has_turn()) return false;
+  turn_ = os::this_thread();
+  ++depth_;
+  due_ = false;
+  return true;
+}
+
+void TaskQueue::end_turn() noexcept {
+  if (--depth_ > 0) return;
+  turn_ = nullptr;
+  update_due();
+  if (waiting_ == 0) return;
+  turns_ended_.fetch_add(1);
+  os::wake_one(turns_ended_);
+}
+
+// Takes the turn, which is free. Returns false in the child of a task that forked.
+bool TaskQueue::run_some(Hold& hold, std::size_t most) noexcept {
+  const Signal* const signal = signal_;
+  static_cast<void>(claim_turn());
+  // A task may keep the turn, by a hold that outlives it.
+  for (; most > 0 && !tasks_.empty() && waiting_ == 0 && depth_ == 1 && signal_ == signal; --most) {
+    std::unique_ptr<Task> task(tasks_.pop_front());
+    static_cast<void>(hold.release());  // None can be due while we have the turn.
+    {
+      const UserCode inside;
+      task->run();
+      task.reset();
+    }
+    hold.acquire();
+    if (!hold) return false;
+  }
+  end_turn();
+  return true;
+}
+
+void TaskQueue::run() noexcept {
+  Hold hold(context_);
+  while (hold && due_) {
+    if (!run_some(hold, std::numeric_limits<std::size_t>::max()) || !hold.release()) return;
+    hold.acquire();
+  }
+}
+
+// Only those that are there, so that a chain of them cannot starve the other loop.
+void TaskQueue::run_signalled() noexcept {
+  Hold hold(context_);
+  if (!hold || signal_ == nullptr) return;
+  signalled_thread_ = os::this_thread();
+  if (turn_ == nullptr && !tasks_.empty()) run_some(hold, tasks_.count());
+}
+
+bool TaskQueue::take_turn() noexcept {
+  Hold hold(context_);
+  if (!hold) return false;
+  ++waiting_;
+  while (!claim_turn()) {
+    const std::uint32_t ended = turns_ended_.load();
+    static_cast<void>(hold.release());  // None can be due while we wait.
+    os::sleep_on(turns_ended_, ended);
+    hold.acquire();
+  }
+  --waiting_;
+  return true;
+}
+
+bool TaskQueue::try_take_turn() noexcept {
+  const Hold hold(context_);
+  return hold && claim_turn();
+}
+
+void TaskQueue::let_go() noexcept {
+  if (const Hold hold(context_); hold) end_turn();
+}
+
+}  // namespace headway::engine

@@ -1,0 +1,107 @@
+#pragma once
+
+#include <headway/engine/hold.hpp>
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <utility>
+
+#include "base/intrusive_list.hpp"
+#include "os/poller.hpp"
+#include "os/thread.hpp"
+
+namespace headway::engine {
+
+class Context;
+class Hold;
+
+// Work that may run user code.
+class Task : public base::ListNode<Task> {
+ public:
+  Task() = default;
+  Task(const Task&) = delete;
+  Task& operator=(const Task&) = delete;
+  virtual ~Task() = default;
+  virtual void run() noexcept = 0;
+};
+
+// While one lives, the calling thread is in a user's handler or callback, and must not block.
+class UserCode {
+ public:
+  UserCode() noexcept { ++depth; }
+  UserCode(const UserCode&) = delete;
+  UserCode& operator=(const UserCode&) = delete;
+  ~UserCode() { --depth; }
+
+  [[nodiscard]] static bool running() noexcept { return depth > 0; }
+
+ private:
+  static inline constinit thread_local int depth = 0;
+};
+
+// Tells another event loop that a context has news. With that context held.
+class Signal {
+ public:
+  void raise(std::size_t completions = 0) noexcept {
+    completions_ += completions;
+    if (!std::exchange(raised_, true)) waker_.signal();
+  }
+  // Returns the completions since it was last cleared.
+  std::size_t clear() noexcept {
+    if (std::exchange(raised_, false)) waker_.clear();
+    return std::exchange(completions_, 0);
+  }
+  [[nodiscard]] os::NativeHandle native() const noexcept { return waker_.native(); }
+
+ private:
+  os::Waker waker_;
+  bool raised_ = false;
+  std::size_t completions_ = 0;
+};
+
+// A context's tasks. They run in order, on the one thread that has the turn, and with the context
+// released: a slow one holds up no other thread, and one that calls into another context cannot
+// deadlock with it. A user who takes the turn keeps them from running.
+class TaskQueue final : public detail::Holdable {
+ public:
+  explicit TaskQueue(Context& context) noexcept : context_(context) {}
+
+  // With the context held.
+  void push(std::unique_ptr<Task> task) noexcept;
+  // Whoever releases the context must `run`.
+  [[nodiscard]] bool due() const noexcept { return due_; }
+  [[nodiscard]] bool empty() const noexcept { return tasks_.empty(); }
+  // With a signal, tasks raise that, and run only in `run_signalled`.
+  void divert(Signal* signal) noexcept;
+  [[nodiscard]] bool has_turn() const noexcept { return turn_ == os::this_thread(); }
+  // Whether no task can run for as long as this thread waits.
+  [[nodiscard]] bool waits_for_this_thread() const noexcept;
+
+  // Without the context.
+  void run() noexcept;
+  void run_signalled() noexcept;
+  // These two are recursive, and `let_go` undoes them. False in a forked child.
+  [[nodiscard]] bool take_turn() noexcept;
+  [[nodiscard]] bool try_take_turn() noexcept;
+  void let_go() noexcept override;
+
+ private:
+  [[nodiscard]] bool claim_turn() noexcept;
+  void end_turn() noexcept;
+  void update_due() noexcept;
+  bool run_some(Hold& hold, std::size_t most) noexcept;
+
+  bool due_ = false;
+  Context& context_;
+  base::IntrusiveList<Task, Task> tasks_;
+  os::ThreadId turn_ = nullptr;
+  std::size_t depth_ = 0;
+  std::size_t waiting_ = 0;  // For the turn. No task starts before they have had it.
+  std::atomic<std::uint32_t> turns_ended_{0};
+  Signal* signal_ = nullptr;
+  os::ThreadId signalled_thread_ = nullptr;  // The last that ran the diverted tasks.
+};
+
+}  // namespace headway::engine

@@ -1,0 +1,72 @@
+#include <headway/notifier.hpp>
+#include <headway/worker.hpp>
+
+#include "worker/api/start.hpp"
+
+namespace headway {
+
+// Its worker may be gone, and its home be another's.
+class detail::NotifierState {
+ public:
+  explicit NotifierState(Home& its_home) : home(its_home) {}
+
+  // With the context held. Null unless this is still its notifier.
+  [[nodiscard]] worker::Core* core() const noexcept {
+    return home.core != nullptr && home.core->signal() == &signal ? home.core : nullptr;
+  }
+
+  Home& home;
+  engine::Signal signal;  // Under the home's context.
+};
+
+Notifier::Notifier(Worker& worker) {
+  const worker::Visit visit(worker.home_);
+  if (!visit) throw Error(visit.failure(), visit.failure().message());
+  if (visit.core()->signal() != nullptr)
+    throw Error(Errc::in_use, "the worker has a notifier already");
+  state_ = std::make_unique<detail::NotifierState>(*worker.home_);
+  visit.core()->set_signal(&state_->signal);
+}
+
+Notifier::~Notifier() {
+  const engine::Hold hold(state_->home.context);
+  if (!hold) {
+    // Its descriptor was closed for it, and the number may be another's by now.
+    std::ignore = state_.release();
+  } else if (worker::Core* const core = state_->core()) {
+    core->set_signal(nullptr);
+  }
+}
+
+Descriptor Notifier::descriptor() const noexcept { return state_->signal.native(); }
+
+std::size_t Notifier::take() noexcept {
+  detail::Home& home = state_->home;  // A callback may destroy this.
+  std::size_t finished = 0;
+  {
+    const engine::Hold hold(home.context);
+    if (!hold) return 0;
+    finished = state_->signal.clear();
+    if (state_->core() == nullptr) return finished;
+  }
+  home.context.tasks().run_signalled();
+  // The loop is about to sleep, so whatever a callback has begun is left to the background.
+  if (const worker::Visit visit(&home); visit) visit.core()->pump().hand_over();
+  return finished;
+}
+
+bool Notifier::wait(Deadline deadline) const noexcept {
+  if (state_->home.context.inherited()) return false;
+  const base::Time until = engine::UserCode::running() ? base::Clock::now() : deadline.time();
+  const os::NativeHandle handle = descriptor();
+  do {
+    if (os::wait_readable({&handle, 1}, until).any()) return true;
+  } while (base::Clock::now() < until);
+  return false;
+}
+
+void Notifier::wake() const noexcept {
+  if (const engine::Hold hold(state_->home.context); hold) state_->signal.raise();
+}
+
+}  // namespace headway
