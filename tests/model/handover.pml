@@ -1,28 +1,41 @@
 /* Handover and Context (src/engine/), with two calling threads and the engine. Checks that one
  * thread at a time holds the context, that every call returns, and that every event runs.
  *
- * Left out: tasks, and the futex under the mutex. -DMUTANT=NAME removes one safeguard. */
+ * No context sees both kinds of hold, so -DSCENE chooses:
+ *   SHORT  the library's Hold: a thread that loses the favour while inside waits for the lock;
+ *   LONG   the user's Context::hold and release: it only tries the lock.
+ * Left out: tasks, nested holds, stopping the engine, and the futex under the mutex.
+ * -DMUTANT=NAME removes one safeguard. */
 
 #define THREADS 3
-#define ENGINE 2
+#define CALLERS 2
 #define NOBODY 0
 #define ME (_pid + 1)
 
 #define FAVOURED 0
-#define INSIDE(caller) (caller)
+#define INSIDE(caller) (caller)  /* For a long hold, its mark in `held`. */
 #define MUTEX 3
 #define WORDS 4
 
+mtype = { SHORT, LONG };
 mtype = {
-  NONE, NO_MEMBARRIER, NO_ENTRY_RECHECK, NO_ENTRY_CATCH_UP, NO_LEAVE_RECHECK, NO_UNLOCK_FENCE,
-  NO_UNLOCK_RECHECK, FORGET_REVOKED, CATCH_UP_ONLY_TRIES, DEPARTURES_READ_LATE
+  NONE, NO_MEMBARRIER, FORGET_REVOKED, NO_ENTRY_RECHECK, NO_ENTRY_DEPARTURE, NO_LEAVE_RECHECK,
+  NO_LEAVE_CATCH_UP, LOCK_READS_DEPARTURES_LATE, TRY_READS_DEPARTURES_LATE, NO_DEPARTURE_RECHECK,
+  NO_UNLOCK_FENCE, NO_UNLOCK_RECHECK, NO_REVISIT
 };
 
 #include "tso.pml"
 
-bool missed;      /* Changed only under a mutex of its own, so never buffered. */
-byte departures;  /* Changed only by a locked instruction. */
-byte revoked;     /* Under the mutex. */
+bool missed, revisit;  /* Changed only under the engine's mutex, so never buffered. */
+byte waiting;          /* Changed only by locked instructions. */
+byte revoked;          /* Under the mutex. */
+
+/* In place of the count of departures, which would multiply the states: a bit for each thread whose
+ * reading of it is still right. */
+byte up_to_date;
+#define read_departures up_to_date = up_to_date | (1 << _pid)
+#define forget_departures up_to_date = up_to_date & ~(1 << _pid)
+#define departed (!(up_to_date & (1 << _pid)))
 
 byte holders, finished;  /* For the checks alone. */
 
@@ -30,9 +43,7 @@ byte holders, finished;  /* For the checks alone. */
 
 inline revoke() {
   if
-  :: load(FAVOURED) != NOBODY ->
-     revoked = load(FAVOURED);
-     store(FAVOURED, NOBODY);
+  :: atomic { load(FAVOURED) != NOBODY -> revoked = load(FAVOURED); store(FAVOURED, NOBODY) };
      if
      :: revoked != ME && MUTANT != NO_MEMBARRIER -> fence; drained(0); drained(1)
      :: else
@@ -41,11 +52,14 @@ inline revoke() {
   fi;
   atomic {
     ok = (revoked == NOBODY || !load(INSIDE(revoked)));
-    if
-    :: ok || MUTANT == FORGET_REVOKED -> revoked = NOBODY
-    :: else
-    fi
+    revoked = (ok || MUTANT == FORGET_REVOKED -> NOBODY : revoked)
   }
+}
+
+/* The code counts a waiter only after one failed attempt, so this has all of its behaviours. */
+inline take_mutex() {
+  atomic { fence; waiting++ };
+  atomic { !memory[MUTEX]; memory[MUTEX] = 1; waiting-- }
 }
 
 inline release_mutex() {
@@ -55,138 +69,152 @@ inline release_mutex() {
   fi
 }
 
-inline lock() {
-  atomic { fence && !memory[MUTEX]; memory[MUTEX] = 1 };
+inline announce_departure() { atomic { fence; up_to_date = 0 } }
+
+inline wait_for_lock() {
+  take_mutex();
   do
-  :: seen = departures;
+  :: read_departures;
      revoke();
      if
-     :: ok -> break
-     :: !ok && MUTANT == DEPARTURES_READ_LATE -> seen = departures
+     :: atomic { ok -> forget_departures }; break
+     :: !ok && MUTANT == LOCK_READS_DEPARTURES_LATE -> read_departures
      :: else
      fi;
-     departures != seen
-  od;
-  seen = 0
+     departed
+  od
 }
 
+/* For a thread that is not inside. */
 inline try_lock() {
-  atomic { fence; ok = !memory[MUTEX]; memory[MUTEX] = 1 };
-  if
-  :: ok ->
-     revoke();
-     if
-     :: !ok -> release_mutex()
-     :: else
-     fi
-  :: else
-  fi
-}
-
-/* Context */
-
-inline hold() { atomic { holders++; assert(holders == 1) } }
-
-/* Any thread that has the lock comes here, so this is also where it counts as a holder. */
-inline unlock() {
   do
-  :: hold();
-     atomic { missed = false; holders-- };
-     release_mutex();
-     if
-     :: missed && MUTANT != NO_UNLOCK_RECHECK -> try_lock()
-     :: else -> ok = false
-     fi;
+  :: waiting > 0 -> ok = false; break
+  :: else ->
+     atomic { fence; ok = !memory[MUTEX]; memory[MUTEX] = 1 };
      if
      :: !ok -> break
+     :: else
+     fi;
+     read_departures;
+     revoke();
+     if
+     :: atomic { ok -> forget_departures }; break
+     :: !ok && MUTANT == TRY_READS_DEPARTURES_LATE -> read_departures
+     :: else
+     fi;
+     release_mutex();
+     if
+     :: atomic { !departed || MUTANT == NO_DEPARTURE_RECHECK -> forget_departures }; break
      :: else
      fi
   od
 }
 
-inline catch_up() {
-  atomic { fence; departures++ };
-  if
-  :: MUTANT == CATCH_UP_ONLY_TRIES -> try_lock()
-  :: else -> lock()
-  fi;
-  if
-  :: ok -> unlock()
-  :: else
-  fi
-}
+/* Context */
 
-inline try_enter_favoured() {
-  if
-  :: load(FAVOURED) == ME ->
-     store(INSIDE(ME), 1);
+inline hold() { holders++; assert(holders == 1) }
+
+/* Any thread that has the lock comes here, so this is also where it counts as a holder. One step is
+ * enough to meet a favoured thread, whose hold takes two. */
+inline unlock() {
+  do
+  :: ok ->
+     atomic { hold(); ran = missed; missed = false; holders-- };
+     release_mutex();
      if
-     :: load(FAVOURED) == ME || MUTANT == NO_ENTRY_RECHECK -> goto entered
-     :: else ->
-        store(INSIDE(ME), 0);
-        if
-        :: MUTANT != NO_ENTRY_CATCH_UP -> catch_up()
-        :: else
-        fi
+     :: missed && ran -> atomic { fence; revisit = (MUTANT != NO_REVISIT); ran = false }; break
+     :: missed && !ran && MUTANT != NO_UNLOCK_RECHECK -> try_lock()
+     :: else -> break
      fi
-  :: else
-  fi
+  :: else -> break
+  od;
+  atomic { ok = false; ran = false }
 }
 
-inline leave_favoured() {
-  store(INSIDE(ME), 0);
-  if
-  :: load(FAVOURED) != ME && MUTANT != NO_LEAVE_RECHECK -> catch_up()
-  :: else
-  fi
-}
-
-active [2] proctype Caller() {
-  bool ok;
-  byte seen, calls;
+/* All paths share one copy of the locking, at the end, so that a search compiles quickly. */
+active [CALLERS] proctype Caller() {
+  bool ok, ran;
+  bool entering;  /* It wants the lock for a call, and not just to catch up after one. */
+  byte calls;
   for (calls : 1 .. 2) {
-    try_enter_favoured();
+    /* try_enter_favoured, or try_hold_favoured. */
     if
-    :: lock()
-    :: try_lock()  /* A poll does not wait. */
+    :: load(FAVOURED) == ME -> store(INSIDE(ME), 1)
+    :: else -> entering = true; goto lock_or_try
     fi;
     if
-    :: ok ->
-       if
-       :: store(FAVOURED, ME)  /* Any call may complete the run that wins the favour. */
-       :: skip
-       fi;
-       unlock()
+    :: load(FAVOURED) == ME || MUTANT == NO_ENTRY_RECHECK -> atomic { hold() }; holders--
+    :: else -> goto not_entered
+    fi;
+
+    /* leave_favoured, or release_favoured. */
+    if
+    :: store(INSIDE(ME), 0)
+    /* A call gives up its quick path without leaving, and its Hold fails to enter again. */
+    :: SCENE == SHORT && load(FAVOURED) != ME -> goto not_entered
+    fi;
+    if
+    :: load(FAVOURED) != ME && MUTANT != NO_LEAVE_RECHECK -> announce_departure()
+    :: else -> goto returned
+    fi;
+    if
+    :: SCENE == SHORT && MUTANT != NO_LEAVE_CATCH_UP -> goto lock              /* catch_up */
+    :: SCENE == LONG && MUTANT != NO_LEAVE_CATCH_UP && missed -> goto only_try /* try_run_missed */
+    :: else -> goto returned
+    fi;
+
+not_entered:
+    /* A short one is still inside until `lock` or `try_lock` steps outside, and then both wait. */
+    atomic { entering = true; store(INSIDE(ME), 0) };
+    if
+    :: MUTANT != NO_ENTRY_DEPARTURE -> announce_departure()
     :: else
     fi;
-    goto returned;
-entered:
-    hold();
-    holders--;
-    leave_favoured();
+    if
+    :: SCENE == SHORT -> goto lock
+    :: else
+    fi;
+
+lock_or_try:
+    if
+    :: skip;
+lock:
+       wait_for_lock()
+    :: skip;
+only_try:
+       try_lock()
+    fi;
+    if
+    :: ok && entering -> store(FAVOURED, ME)  /* Any call may complete the run that wins it. */
+    :: skip
+    fi;
+    entering = false;
+    unlock();
 returned:
-    ok = false
+    skip
   };
   finished++
 }
 
+/* It never ends, and waits for nothing but something to do. */
 active proctype Engine() {
-  bool ok;
+  bool ok, ran;
   byte events;
-  for (events : 1 .. 2) {
-    atomic { fence; missed = true };
-    try_lock();
-    if
-    :: ok -> unlock()
-    :: else
-    fi
-  };
-  finished++
+  do
+  :: if
+     :: atomic { events < 2 && fence -> events++; missed = true; revisit = false }
+     :: atomic { revisit && fence -> revisit = false }
+     fi;
+     if
+     :: missed -> try_lock(); unlock()
+     :: else
+     fi
+  od
 }
 
 init {
   start_draining();
   timeout;  /* Nothing else can move. */
-  assert(finished == THREADS);
+  assert(finished == CALLERS);
   assert(!missed)
 }
