@@ -10,7 +10,7 @@ find_library(UCX_UCP_LIBRARY ucp PATHS ${ucx_prefixes} PATH_SUFFIXES lib)
 find_library(UCX_UCS_LIBRARY ucs PATHS ${ucx_prefixes} PATH_SUFFIXES lib)
 
 add_library(bench-support STATIC EXCLUDE_FROM_ALL
-  support/pair.cpp support/process.cpp support/statistics.cpp)
+  support/command.cpp support/pair.cpp support/process.cpp support/statistics.cpp)
 target_include_directories(bench-support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 headway_warnings(bench-support)
 
@@ -38,6 +38,27 @@ if(UCX_INCLUDE_DIR AND UCX_UCP_LIBRARY AND UCX_UCS_LIBRARY)
   target_link_libraries(bench-ucx PRIVATE ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
   # RUNPATH yields to LD_LIBRARY_PATH, where RPATH would not.
   target_link_options(bench-ucx PRIVATE LINKER:--enable-new-dtags)
+endif()
+
+# Adds the engine's workloads on one library, and links them to the other arguments.
+function(headway_engine_benchmark library)
+  headway_benchmark(bench-engine-${library} engine/${library}.cpp engine/command.cpp)
+  target_link_libraries(bench-engine-${library} PRIVATE Threads::Threads ${ARGN})
+endfunction()
+
+headway_engine_benchmark(headway headway::headway)
+
+find_path(LIBUV_INCLUDE_DIR uv.h)
+find_library(LIBUV_LIBRARY uv)
+if(LIBUV_INCLUDE_DIR AND LIBUV_LIBRARY)
+  headway_engine_benchmark(libuv ${LIBUV_LIBRARY})
+  target_include_directories(bench-engine-libuv SYSTEM PRIVATE ${LIBUV_INCLUDE_DIR})
+endif()
+
+find_path(ASIO_INCLUDE_DIR asio.hpp)
+if(ASIO_INCLUDE_DIR)
+  headway_engine_benchmark(asio)
+  target_include_directories(bench-engine-asio SYSTEM PRIVATE ${ASIO_INCLUDE_DIR})
 endif()
 
 if(Python3_Interpreter_FOUND)

@@ -3,6 +3,7 @@
 #include <linux/membarrier.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -53,18 +54,6 @@ struct alignas(64) Slot {
 struct Shared {
   Counter ping, pong;
   std::array<Slot, ring_slots> ring;
-};
-
-class Descriptor {
- public:
-  explicit Descriptor(int number) : number_(number) { require_system(number >= 0, "descriptor"); }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(number_); }
-  int operator*() const { return number_; }
-
- private:
-  int number_;
 };
 
 // Both ends of a TCP connection over loopback.
@@ -273,6 +262,35 @@ double wake_on_busy_cpu(double fraction) {
       });
 }
 
+// How long a thread takes to return from `epoll_wait` on a CPU that has nothing else to do.
+double wake_from_epoll() {
+  constexpr std::uint64_t wakes = 300;
+  const Descriptor doorbell(eventfd(0, 0));
+  const Descriptor epoll(epoll_create1(0));
+  epoll_event event{.events = EPOLLIN, .data = {}};
+  require_system(epoll_ctl(*epoll, EPOLL_CTL_ADD, *doorbell, &event) == 0, "epoll_ctl");
+  Counter answered{};
+  std::vector<double> delays(wakes);
+  const std::jthread sleeper([&] {
+    pin(1);
+    eventfd_t rings = 0;
+    for (std::uint64_t i = 0; i < wakes; ++i) {
+      epoll_wait(*epoll, &event, 1, -1);
+      delays[i] = now();
+      eventfd_read(*doorbell, &rings);
+      answered.publish(i + 1);
+    }
+  });
+  for (std::uint64_t i = 0; i < wakes; ++i) {
+    compute_for(100e-6);
+    const double start = now();
+    eventfd_write(*doorbell, 1);
+    answered.await(i + 1);
+    delays[i] -= start;
+  }
+  return median(delays) * 1e6;
+}
+
 double asymmetric_fence() {
   constexpr int calls = 5000;
   require_system(syscall(SYS_membarrier, MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED, 0, 0) == 0,
@@ -312,6 +330,8 @@ constexpr std::array limits{
           [] { return wake_on_busy_cpu(0.5); }},
     Limit{"wake-p95", "us", "wake a thread whose CPU computes, 95th percentile",
           [] { return wake_on_busy_cpu(0.95); }},
+    Limit{"epoll-wake", "us", "wake a thread in epoll_wait on an idle CPU, median",
+          wake_from_epoll},
     Limit{"membarrier", "us", "membarrier with one other running thread", asymmetric_fence},
 };
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures Headway against UCX. README.md gives the method."""
+"""Measures Headway against UCX, libuv and Asio. README.md gives the method."""
 
 import sys
 

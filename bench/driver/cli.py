@@ -6,11 +6,12 @@ import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Optional
 
 from . import namespace, report, ucx
 from .measure import Bench, Result
-from .programs import Failure, Program
-from .rows import ROWS, TRANSPORTS, Row
+from .programs import Failure, Program, Rival
+from .rows import GROUPS, ROWS, Row
 
 _RELEASE_PROGRAMS = Path(__file__).resolve().parents[2] / "build/release/bench"
 
@@ -18,11 +19,13 @@ _RELEASE_PROGRAMS = Path(__file__).resolve().parents[2] / "build/release/bench"
 def _parse() -> tuple[argparse.Namespace, list[Row]]:
     keys = list(dict.fromkeys(row.key for row in ROWS))
     parser = argparse.ArgumentParser(
-        description="Measures Headway against UCX in interleaved rounds.")
+        description="Measures Headway against UCX, libuv and Asio in "
+        "interleaved rounds.")
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW",
         help=f"any of {', '.join(keys)}; by default all")
-    add("-t", "--transport", choices=TRANSPORTS, help="by default both")
+    add("-t", "--transport", dest="group", choices=GROUPS,
+        help="only messages over this, or only the engine; by default all")
     add("-r", "--rounds", type=int, default=7, help="rounds to keep (7)")
     add("--programs", type=Path, default=_RELEASE_PROGRAMS, metavar="DIR",
         help="the bench folder of a build (build/release/bench)")
@@ -31,9 +34,11 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
         "searched too")
     add("--ucx-settings", metavar="'NAME=VALUE ...'",
         help="use these instead of the best; '' leaves UCX untuned")
-    add("--no-ucx", action="store_true", help="measure Headway alone")
+    add("--alone", "--no-ucx", action="store_true",
+        help="measure Headway alone")
     add("--options", default="", metavar="'--NAME N ...'",
-        help="add to every workload, as in --options='--stride 8'")
+        help="add to each chosen row's workload, as in "
+        "`stream-1m --options='--stride 8'`")
     add("-v", "--verbose", action="store_true",
         help="show each command and its output")
     formats = parser.add_mutually_exclusive_group()
@@ -52,34 +57,31 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
     if not all("=" in word for word in (options.ucx_settings or "").split()):
         parser.error("--ucx-settings takes NAME=VALUE words")
     rows = [row for row in ROWS if row.key in (options.rows or keys)
-            and options.transport in (None, row.transport)]
+            and options.group in (None, row.group)]
     if not rows:
-        parser.error(f"those rows do not run over {options.transport}")
+        parser.error(f"-t {options.group} has none of those rows")
     return options, rows
 
 
-def _prepare(options: argparse.Namespace) -> Bench:
-    def program(name: str) -> Program:
-        return Program(options.programs.resolve() / name, options.verbose)
+def _program(options: argparse.Namespace, name: str) -> Program:
+    return Program(options.programs.resolve() / name, options.verbose)
 
-    headway = program("bench-headway")
+
+def _bench(options: argparse.Namespace, name: str, rivals: Sequence[Rival],
+           settings: Optional[str] = None) -> Bench:
+    headway = _program(options, name)
     if not headway.path.exists():
         raise Failure(f"{headway.path} is missing: build the target "
                       "bench-programs, or pass --programs")
-    installations = [] if options.no_ucx else ucx.find(
-        program("bench-ucx"), options.ucx_prefix)
-    return Bench(headway, program("bench-limits"), installations,
-                 options.rounds, options.ucx_settings, options.options)
+    return Bench(headway, _program(options, "bench-limits"), rivals,
+                 options.rounds, settings, options.options)
 
 
-def _describe(bench: Bench) -> str:
+def _machine() -> str:
     cpu = next((line.partition(":")[2].strip()
                 for line in Path("/proc/cpuinfo").read_text().splitlines()
                 if line.startswith("model name")), platform.machine())
-    versions = " and ".join(one.version for one in bench.installations)
-    rival = f"against UCX {versions}" if versions else "without UCX"
-    return (f"Headway {rival}, on {cpu} with Linux {platform.release()}, "
-            f"where TCP defaults to {namespace.default_congestion_control()}.")
+    return f"{cpu} with Linux {platform.release()}"
 
 
 def _measure(bench: Bench, rows: Sequence[Row]) -> list[Result]:
@@ -87,22 +89,51 @@ def _measure(bench: Bench, rows: Sequence[Row]) -> list[Result]:
     for number, row in enumerate(rows, 1):
         start = time.monotonic()
         results.append(bench.measure(row))
-        print(f"[{number}/{len(rows)}] {row.key} over {row.transport}: "
+        print(f"[{number}/{len(rows)}] {row.group} {row.key}: "
               f"{time.monotonic() - start:.0f} s", file=sys.stderr)
     return results
+
+
+def _messaging(options: argparse.Namespace,
+               rows: Sequence[Row]) -> report.Table:
+    namespace.enter()
+    rivals = [] if options.alone else ucx.find(
+        _program(options, "bench-ucx"), options.ucx_prefix)
+    bench = _bench(options, "bench-headway", rivals, options.ucx_settings)
+    versions = " and ".join(rival.version for rival in rivals)
+    against = f"against UCX {versions}" if versions else "without UCX"
+    return report.Table(
+        f"Headway {against}, on {_machine()}, where TCP defaults to "
+        f"{namespace.default_congestion_control()}.",
+        "UCX", _measure(bench, rows))
+
+
+def _engine(options: argparse.Namespace, rows: Sequence[Row]) -> report.Table:
+    programs = [] if options.alone else [
+        _program(options, f"bench-engine-{name}")
+        for name in ("libuv", "asio")]
+    rivals = [Rival.identify(program, "timers --ms 1")
+              for program in programs if program.path.exists()]
+    bench = _bench(options, "bench-engine-headway", rivals)
+    names = " and ".join(f"{one.library} {one.version}" for one in rivals)
+    against = f"against {names}" if names else "alone"
+    return report.Table(f"Headway's engine {against}, on {_machine()}.",
+                        "Better rival", _measure(bench, rows))
 
 
 def main() -> int:
     """Fails if a row could not be measured, but not for a missed target."""
     options, rows = _parse()
+    # Messaging goes first, because entering its namespace restarts this.
+    parts = ((_messaging, [row for row in rows if row.transport]),
+             (_engine, [row for row in rows if not row.transport]))
     try:
-        namespace.enter()
-        bench = _prepare(options)
-        results = _measure(bench, rows)
+        tables = [run(options, chosen) for run, chosen in parts if chosen]
     except (Failure, OSError) as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         return 130
-    print(options.writer(_describe(bench), results))
-    return int(any(result.failure for result in results))
+    print(options.writer(tables))
+    return int(any(result.failure
+                   for table in tables for result in table.results))

@@ -6,28 +6,32 @@ from statistics import median
 from typing import Optional
 
 from . import namespace
-from .programs import Failure, Program, Run
+from .programs import Failure, Program, Rival, Run
 from .rounds import Round, interleave
 from .rows import Row
-from .ucx import Installation
 
 _AUDITION_PASSES = 3
 _AUDITION_OPTIONS = "--ms 50"
 _ABSOLUTE_RUNS = 3
 
 
+def quantity(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
 @dataclass
 class Result:
     row: Row
     headway: Optional[float] = None
-    ucx: Optional[float] = None
+    rival: Optional[float] = None
     ratio: Optional[float] = None
     rounds: list[Round] = field(default_factory=list)
     too_few_rounds: bool = False
-    # As UCX reported them in the runs that count.
-    ucx_version: str = ""
-    ucx_transport: str = ""
-    ucx_settings: str = ""
+    # As the rival reported them in the runs that count.
+    rival_library: str = ""
+    rival_version: str = ""
+    rival_transport: str = ""
+    rival_settings: str = ""
     floor: str = ""
     notes: list[str] = field(default_factory=list)
     failure: str = ""
@@ -38,25 +42,34 @@ class Result:
         value = self.headway if self.row.absolute else self.ratio
         if target is None or value is None:
             return None
-        if self.row.absolute:
-            return value < target
-        return self.row.metric.cost(value) <= self.row.metric.cost(target)
+        if value == target:
+            return not self.row.strict
+        return self.row.metric.cost(value) < self.row.metric.cost(target)
 
     def credit(self, run: Run, settings: str = "") -> None:
-        self.ucx_version = run.version
-        self.ucx_transport = run.transport
-        self.ucx_settings = settings
+        self.rival_library = run.library
+        self.rival_version = run.version
+        self.rival_transport = run.transport
+        self.rival_settings = settings
+
+    def mention(self, run: Run, value: float) -> None:
+        """Notes a beaten rival, unless it is a version of the better one."""
+        if run.library != self.rival_library:
+            self.notes.append(f"{run.library} {run.version}: "
+                              f"{quantity(value)} {self.row.metric.unit}")
 
 
 @dataclass(frozen=True)
 class Bench:
+    """The programs that share one source of workloads."""
+
     headway: Program
     limits: Program
-    installations: Sequence[Installation]
+    rivals: Sequence[Rival]
     rounds: int
     # Replaces each row's own contest of settings, if not None.
-    ucx_settings: Optional[str]
-    # Added to every workload, for both libraries.
+    settings: Optional[str]
+    # Added to every workload, for every library.
     options: str
 
     def measure(self, row: Row) -> Result:
@@ -65,7 +78,7 @@ class Bench:
             with namespace.congestion_control(row.congestion_control):
                 if row.absolute:
                     self._measure_absolute(result)
-                elif self.installations:
+                elif self.rivals or row.against_itself:
                     self._compare(result)
                 else:
                     result.headway = median(
@@ -90,51 +103,57 @@ class Bench:
     def _compare(self, result: Result) -> None:
         row = result.row
         ours = row.workloads[0]
-        theirs = row.ucx_workload or ours
-        series = interleave(
+        theirs = row.rival_workload or ours
+        programs = [self.headway] if row.against_itself else [
+            self._audition(rival, result, theirs) for rival in self.rivals]
+        series, *beaten = interleave(
             lambda: self._run(self.headway, row, ours),
             lambda program: self._run(program, row, theirs),
-            [self._audition(installation, result, theirs)
-             for installation in self.installations],
-            row.metric, self.rounds)
+            programs, row.metric, self.rounds)
         counted = series.kept or series.rounds
         result.headway = median(one.headway for one in counted)
-        result.ucx = median(one.rival for one in counted)
+        result.rival = median(one.rival for one in counted)
         result.ratio = median(one.ratio for one in counted)
         result.rounds = series.rounds
         result.too_few_rounds = len(series.kept) < self.rounds
+        if row.against_itself:
+            result.notes.append(f"The rival is Headway itself, in `{theirs}`")
+            return
         result.credit(series.latest, series.program.settings)
+        for other in beaten:
+            result.mention(other.latest,
+                           median(one.rival for one in other.rounds))
         if theirs != ours:
             same = self._figure(series.program, row, ours)
             result.notes.append(
                 f"UCX's receiver polls; when it computes, UCX takes "
                 f"{same:.3g} {row.metric.unit}")
 
-    def _audition(self, installation: Installation, result: Result,
+    def _audition(self, rival: Rival, result: Result,
                   workload: str) -> Program:
         """Tries the row's settings in turn, and returns the best."""
         row = result.row
-        if self.ucx_settings is not None or not row.tunings:
-            return installation.tuned(self.ucx_settings or "")
+        if self.settings is not None or not row.tunings:
+            return rival.tuned(self.settings or "")
         scores: dict[str, list[float]] = {
             settings: [] for settings in ("", *row.tunings)}
         for _ in range(_AUDITION_PASSES):
             for settings in list(scores):
                 try:
                     scores[settings].append(self._figure(
-                        installation.tuned(settings), row,
+                        rival.tuned(settings), row,
                         f"{workload} {_AUDITION_OPTIONS}"))
                 except Failure:
                     if not settings:
                         raise
                     del scores[settings]
                     result.notes.append(
-                        f"UCX {installation.version} fails with {settings}")
-        return installation.tuned(min(
+                        f"{rival.library} {rival.version} fails with {settings}")
+        return rival.tuned(min(
             scores, key=lambda key: row.metric.cost(median(scores[key]))))
 
     def _measure_absolute(self, result: Result) -> None:
-        """UCX sets no target here, so it runs once, for scale."""
+        """No rival sets a target here, so each library runs once, for scale."""
         row = result.row
         figures = {
             workload: max(self._figure(self.headway, row, workload)
@@ -145,8 +164,20 @@ class Bench:
             result.notes.append("Headway: " + "; ".join(
                 f"{value:.3g} {row.metric.unit} in `{workload}`"
                 for workload, value in figures.items()))
-        if self.installations:
-            program = self.installations[0].tuned(self.ucx_settings or "")
-            runs = [self._run(program, row, one) for one in row.workloads]
-            result.ucx = max(run.figures[row.metric.figure] for run in runs)
-            result.credit(runs[0], program.settings)
+
+        def figure(run: Run) -> float:
+            return run.figures[row.metric.figure]
+
+        worst: dict[str, Run] = {}
+        for rival in self.rivals:
+            if rival.library not in worst:
+                program = rival.tuned(self.settings or "")
+                worst[rival.library] = max(
+                    (self._run(program, row, one) for one in row.workloads),
+                    key=figure)
+        if worst:
+            best = min(worst.values(), key=figure)
+            result.rival = figure(best)
+            result.credit(best, self.settings or "")
+            for run in worst.values():
+                result.mention(run, figure(run))

@@ -6,8 +6,9 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Optional
 
 # Each program limits itself to about a minute. This is the backstop.
 _TIME_LIMIT = 90
@@ -52,15 +53,17 @@ class Program:
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Failure(f"{shown}: {error}") from error
         if done.returncode != 0:
-            raise Failure(f"{shown}:\n{(done.stdout + done.stderr).strip()}")
+            said = (done.stdout + done.stderr).strip()
+            raise Failure(f"{shown}:\n{said or f'status {done.returncode}'}")
         if self.verbose:
             print(f"{shown}\n  {done.stdout.strip()}", file=sys.stderr)
         return done.stdout
 
-    def run(self, workload: str, transport: str) -> Run:
+    def run(self, workload: str, transport: Optional[str] = None) -> Run:
         """Runs `workload`, which is a name and then any options."""
         name, *options = workload.split()
-        output = self.output([name, transport, *options])
+        output = self.output(
+            [name, transport, *options] if transport else [name, *options])
         # UCX logs to standard output too.
         results = [line for line in output.splitlines() if line[:1] == "{"]
         if not results:
@@ -68,7 +71,30 @@ class Program:
         fields = json.loads(results[-1])
         run = Run(fields.pop("library"), fields.pop("version"),
                   fields.pop("transport"), fields)
-        if not set(run.transport.split("+")) <= _CARRIERS[transport]:
+        carriers = set(run.transport.split("+"))
+        if transport and not carriers <= _CARRIERS[transport]:
             raise Failure(f"{run.library} {run.version} used "
                           f"'{run.transport}' instead of {transport}")
         return run
+
+
+@dataclass(frozen=True)
+class Rival:
+    """One version of a library that Headway is compared with."""
+
+    library: str
+    version: str
+    program: Program
+
+    @staticmethod
+    def identify(program: Program, workload: str,
+                 transport: Optional[str] = None) -> "Rival":
+        """Learns what `program` is, by running a short `workload`."""
+        run = program.run(workload, transport)
+        return Rival(run.library, run.version, program)
+
+    def tuned(self, settings: str) -> Program:
+        """The program under `settings`, which are `NAME=value` words."""
+        chosen = dict(word.split("=", 1) for word in settings.split())
+        return replace(self.program, settings=settings,
+                       environment={**self.program.environment, **chosen})

@@ -1,29 +1,35 @@
 """Results as a table, as Markdown and as JSON."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Optional
 
-from .measure import Result
+from .measure import Result, quantity
 from .rounds import TOLERANCE
 from .rows import Row
 
-_HEADINGS = ("Workload", "Over", "Headway", "UCX", "Ratio", "Target",
-             "Result", "Kept", "Floor")
+
+@dataclass(frozen=True)
+class Table:
+    # A sentence that says what ran, and where.
+    setting: str
+    # The heading of the rivals' column.
+    rival: str
+    results: Sequence[Result]
 
 
 def _quantity(value: Optional[float], unit: str) -> str:
-    if value is None:
-        return "-"
-    return (f"{value:.0f}" if value >= 100 else f"{value:#.3g}") + unit
+    return "-" if value is None else quantity(value) + unit
 
 
 def _target(row: Row) -> str:
     if row.target is None:
         return "-"
-    if row.absolute:
-        return f"< {row.target:g} {row.metric.unit}"
-    return f"{'≥' if row.metric.higher_is_better else '≤'} {row.target:g}×"
+    above, below = (">", "<") if row.strict else ("≥", "≤")
+    sign = above if row.metric.higher_is_better else below
+    unit = f" {row.metric.unit}" if row.absolute else "×"
+    return f"{sign} {row.target:g}{unit}"
 
 
 def _verdict(result: Result) -> str:
@@ -38,51 +44,77 @@ def _verdict(result: Result) -> str:
 def _cells(result: Result) -> tuple[str, ...]:
     row = result.row
     kept = sum(one.steady for one in result.rounds)
-    return (row.title, row.transport,
+    return (row.title, row.transport or "",
             _quantity(result.headway, f" {row.metric.unit}"),
-            _quantity(result.ucx, f" {row.metric.unit}"),
+            _quantity(result.rival, f" {row.metric.unit}"),
             _quantity(result.ratio, "×"), _target(row), _verdict(result),
             f"{kept}/{len(result.rounds)}" if result.rounds else "-",
             result.floor or "-")
+
+
+def _grid(table: Table) -> list[tuple[str, ...]]:
+    """The headings and then each row, without any column that is empty."""
+    headings = ("Workload", "Over", "Headway", table.rival, "Ratio", "Target",
+                "Result", "Kept", "Floor")
+    columns = zip(headings, *map(_cells, table.results))
+    return list(zip(*(column for column in columns if any(column[1:]))))
+
+
+def _credit(result: Result) -> str:
+    name = f"{result.rival_library} {result.rival_version}"
+    if not result.rival_transport:
+        return f"Against {name}"
+    return (f"{name} over {result.rival_transport}, "
+            f"{result.rival_settings or 'untuned'}")
 
 
 def _notes(results: Sequence[Result]) -> list[str]:
     lines = []
     for result in results:
         notes = list(result.notes)
-        if result.ucx_version:
-            notes.insert(
-                0, f"UCX {result.ucx_version} over {result.ucx_transport}, "
-                f"{result.ucx_settings or 'untuned'}")
+        if result.rival_version:
+            notes.insert(0, _credit(result))
         if result.too_few_rounds:
             notes.append("Too few rounds were kept")
         if result.failure:
             notes.append(result.failure)
         if notes:
-            lines.append(f"- {result.row.key}, {result.row.transport}: "
-                         + ". ".join(notes))
+            name = ", ".join(
+                filter(None, (result.row.key, result.row.transport)))
+            lines.append(f"- {name}: " + ". ".join(notes))
     if any(result.too_few_rounds for result in results):
         lines.append(
-            f"- A `?` marks a row in which UCX's runs too often differed by "
-            f"over {TOLERANCE:.0%}. If no round was kept, all count.")
+            "- A `?` marks a row in which the rival's runs too often "
+            f"differed by over {TOLERANCE:.0%}. If no round was kept, all "
+            "count.")
     return lines
 
 
-def as_text(setting: str, results: Sequence[Result]) -> str:
-    table = [_HEADINGS, *map(_cells, results)]
-    widths = [max(map(len, column)) for column in zip(*table)]
-    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip()
-             for cells in table]
-    return "\n".join([setting, "", *lines, "", *_notes(results)])
+def _write(tables: Sequence[Table],
+           draw: Callable[[list[tuple[str, ...]]], list[str]]) -> str:
+    return "\n\n".join(
+        "\n".join([table.setting, "", *draw(_grid(table)), "",
+                   *_notes(table.results)])
+        for table in tables)
 
 
-def as_markdown(setting: str, results: Sequence[Result]) -> str:
-    table = [_HEADINGS, ["---"] * len(_HEADINGS), *map(_cells, results)]
-    lines = [f"| {' | '.join(cells)} |" for cells in table]
-    return "\n".join([setting, "", *lines, "", *_notes(results)])
+def as_text(tables: Sequence[Table]) -> str:
+    def draw(grid: list[tuple[str, ...]]) -> list[str]:
+        widths = [max(map(len, column)) for column in zip(*grid)]
+        return ["  ".join(map(str.ljust, cells, widths)).rstrip()
+                for cells in grid]
+    return _write(tables, draw)
 
 
-def as_json(setting: str, results: Sequence[Result]) -> str:
+def as_markdown(tables: Sequence[Table]) -> str:
+    def draw(grid: list[tuple[str, ...]]) -> list[str]:
+        headings, *rows = grid
+        return [f"| {' | '.join(cells)} |"
+                for cells in (headings, ("---",) * len(headings), *rows)]
+    return _write(tables, draw)
+
+
+def as_json(tables: Sequence[Table]) -> str:
     rows = [{
         **vars(result),
         "row": result.row.key,
@@ -91,5 +123,6 @@ def as_json(setting: str, results: Sequence[Result]) -> str:
         "target": result.row.target,
         "met": result.met,
         "rounds": [{**vars(one), "kept": one.steady} for one in result.rounds],
-    } for result in results]
+    } for table in tables for result in table.results]
+    setting = " ".join(table.setting for table in tables)
     return json.dumps({"setting": setting, "rows": rows}, indent=2)

@@ -53,13 +53,14 @@ class Series:
 
 def interleave(headway: Callable[[], Run], rival: Callable[[Program], Run],
                rivals: Sequence[Program], metric: Metric,
-               wanted: int) -> Series:
-    """Keeps `wanted` rounds if it can, and gives the best rival's series.
+               wanted: int) -> list[Series]:
+    """Keeps `wanted` rounds if it can, and gives each series, best first.
 
     The run that ends one round also starts the next.
     """
     deadline = time.monotonic() + wanted * _SECONDS_PER_ROUND
-    racing = [Series(program, rival(program)) for program in rivals]
+    entered = [Series(program, rival(program)) for program in rivals]
+    racing = list(entered)
 
     def cost(series: Series) -> float:
         return metric.cost(median(one.rival for one in series.rounds))
@@ -79,4 +80,4 @@ def interleave(headway: Callable[[], Run], rival: Callable[[Program], Run],
             break
         if done >= wanted and time.monotonic() > deadline:
             break
-    return racing[0]
+    return [racing[0], *(one for one in entered if one is not racing[0])]

@@ -1,7 +1,9 @@
-"""The table: each row's workload and target, and the UCX settings to try."""
+"""The tables: each row's workload and target, and the UCX settings to try."""
 
 from dataclasses import dataclass
 from typing import Optional
+
+ENGINE = "engine"
 
 
 @dataclass(frozen=True)
@@ -19,20 +21,29 @@ class Metric:
 class Row:
     key: str
     title: str
-    transport: str
+    # None for the engine's rows.
+    transport: Optional[str]
     metric: Metric
     # Only an absolute row may have several, and its worst one counts.
     workloads: tuple[str, ...]
-    # A ratio to UCX; in an absolute row, a bound on Headway's own figure.
+    # A ratio to the rival; in an absolute row, a bound on Headway's figure.
     target: Optional[float]
     absolute: bool = False
+    # Whether to equal the target is to miss it.
+    strict: bool = False
     # The key of a figure in limits.cpp.
     floor: Optional[str] = None
     # UCX settings that compete with its defaults.
     tunings: tuple[str, ...] = ()
-    # What UCX runs, where the target names another workload than Headway's.
-    ucx_workload: Optional[str] = None
+    # What the rival runs, where the target names another workload than Headway's.
+    rival_workload: Optional[str] = None
+    # Whether the rival is Headway itself, on `rival_workload`.
+    against_itself: bool = False
     congestion_control: Optional[str] = None
+
+    @property
+    def group(self) -> str:
+        return self.transport or ENGINE
 
 
 _SHM_SMALL = ("UCX_MM_FIFO_SIZE=1024",
@@ -81,7 +92,8 @@ def _rows(transport: str) -> list[Row]:
         *one_control,
         Row("overlap", "32 MiB to a receiver that computes", transport,
             Metric("transfer_ms", "ms"), ("overlap",), 1.5 if shm else 2.5,
-            floor=copy, tunings=large, ucx_workload="overlap --compute-ms 0"),
+            floor=copy, tunings=large,
+            rival_workload="overlap --compute-ms 0"),
         Row("burst", "Last of ten, then the sender computes", transport,
             Metric("last_of_ten_us", "µs"), ("burst",), 1.5 if shm else 3,
             floor=one_way),
@@ -91,14 +103,41 @@ def _rows(transport: str) -> list[Row]:
             _MATCH, ("match --ignored-bits 16 --sample 200",), 0.5),
         Row("idle", "CPU while blocked", transport,
             Metric("cpu_percent", "%"), ("idle --ms 2000",), 0.2,
-            absolute=True),
+            absolute=True, strict=True),
         Row("flood", "Growth when offered 1 GiB", transport,
             Metric("growth_mib", "MiB"),
             tuple(f"flood --size {size}"
                   for size in (64, 4 << 10, 64 << 10, 1 << 20)),
-            32, absolute=True),
+            32, absolute=True, strict=True),
     ]
 
 
-TRANSPORTS = ("shm", "tcp")
-ROWS = [row for transport in TRANSPORTS for row in _rows(transport)]
+def _engine_rows() -> list[Row]:
+    latency = Metric("median_us", "µs")
+    pair = Metric("pair_ns", "ns")
+    few, many = "--pending 1000", "--pending 1000000"
+    return [
+        Row("post-latency", "Post to a sleeping loop, median", None, latency,
+            ("post-latency",), 1.05, floor="epoll-wake"),
+        Row("post-rate", "Posts from another thread", None,
+            Metric("million_per_s", "M/s", higher_is_better=True),
+            ("post-rate",), 1, strict=True),
+        Row("wake-10", "Wake to handler, 10 descriptors", None, latency,
+            ("wake --descriptors 10",), 1.05, floor="epoll-wake"),
+        Row("wake-10k", "Wake to handler, 10,000 descriptors", None, latency,
+            ("wake --descriptors 10000",), 1.05, floor="epoll-wake"),
+        Row("timers-1k", "Timer start and cancel, 1,000 pending", None, pair,
+            (f"timers {few}",), 1, strict=True),
+        Row("timers-1m", "Timer start and cancel, 1,000,000 pending", None,
+            pair, (f"timers {many}",), 1, strict=True),
+        Row("timer-growth", "64 hot timers of 1,000,000, against of 1,000",
+            None, pair, (f"timers {many} --hot 64",), 2, strict=True,
+            rival_workload=f"timers {few} --hot 64", against_itself=True),
+        Row("timer-bytes", "Memory for each pending timer", None,
+            Metric("each_bytes", "B"), (f"timer-bytes {many}",), 96,
+            absolute=True),
+    ]
+
+
+GROUPS = ("shm", "tcp", ENGINE)
+ROWS = [*_rows("shm"), *_rows("tcp"), *_engine_rows()]

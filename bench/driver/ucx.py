@@ -1,11 +1,11 @@
-"""Finds the installations of UCX, and sets one up for a run."""
+"""Finds the installations of UCX."""
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from .programs import Failure, Program
+from .programs import Failure, Program, Rival
 
 _REPOSITORY = Path(__file__).resolve().parents[2]
 
@@ -20,19 +20,7 @@ _ALWAYS = {
 }
 
 
-@dataclass(frozen=True)
-class Installation:
-    version: str
-    program: Program
-
-    def tuned(self, settings: str) -> Program:
-        """The program under `settings`, which are `NAME=value` words."""
-        chosen = dict(word.split("=", 1) for word in settings.split())
-        return replace(self.program, settings=settings,
-                       environment={**self.program.environment, **chosen})
-
-
-def find(program: Program, prefixes: Sequence[Path]) -> list[Installation]:
+def find(program: Program, prefixes: Sequence[Path]) -> list[Rival]:
     """The UCX that `program` was linked to, and each other version found."""
     named = [*prefixes, *_paths_in("UCX_PREFIX")]
     for prefix in named:
@@ -45,11 +33,11 @@ def find(program: Program, prefixes: Sequence[Path]) -> list[Installation]:
     environments = [_ALWAYS] + [
         {"LD_LIBRARY_PATH": str(prefix.resolve() / "lib"), **_ALWAYS}
         for prefix in named + usual if _holds_ucx(prefix)]
-    found: dict[str, Installation] = {}
+    found: dict[str, Rival] = {}
     for environment in environments:
-        candidate = replace(program, environment=environment)
-        version = candidate.run("idle --ms 1", "shm").version
-        found.setdefault(version, Installation(version, candidate))
+        rival = Rival.identify(replace(program, environment=environment),
+                               "idle --ms 1", "shm")
+        found.setdefault(rival.version, rival)
     return list(found.values())
 
 

@@ -1,12 +1,8 @@
 #include "messaging/command.hpp"
 
 #include <algorithm>
-#include <charconv>
-#include <iomanip>
-#include <iostream>
-#include <stdexcept>
+#include <map>
 #include <string_view>
-#include <system_error>
 
 namespace bench {
 namespace {
@@ -25,24 +21,6 @@ Arguments: WORKLOAD shm|tcp [OPTION NUMBER]...
   idle     [--ms 150]       CPU while waiting
   flood    [--size 65536]   growth of a receiver that has not posted)";
 
-void require(bool ok, const std::string& problem) {
-  if (!ok) throw std::invalid_argument(problem + std::string(usage));
-}
-
-template <class Value>
-Value look_up(const std::map<std::string, Value>& table, const std::string& name) {
-  require(table.contains(name), "unknown argument '" + name + "'");
-  return table.at(name);
-}
-
-std::size_t parse_number(const std::string& text) {
-  std::size_t number = 0;
-  const char* const end = text.data() + text.size();
-  const auto parsed = std::from_chars(text.data(), end, number);
-  require(parsed.ec == std::errc{} && parsed.ptr == end, "'" + text + "' is not a whole number");
-  return number;
-}
-
 }  // namespace
 
 Command parse_command(std::span<char* const> arguments) {
@@ -59,27 +37,19 @@ Command parse_command(std::span<char* const> arguments) {
       {"--sample", &Command::sample},
       {"--ignored-bits", &Command::ignored_bits}};
 
-  require(arguments.size() >= 2 && arguments.size() % 2 == 0, "an argument is missing");
-  Command command{.workload = look_up(workloads, arguments[0]), .transport = arguments[1]};
-  for (std::size_t at = 2; at < arguments.size(); at += 2) {
-    command.*look_up(options, arguments[at]) = parse_number(arguments[at + 1]);
-  }
-  require(command.transport == "shm" || command.transport == "tcp", "the transport is shm or tcp");
-  require(std::min({command.milliseconds, command.size, command.window, command.stride,
-                    command.sample}) > 0,
-          "only --compute-ms and --ignored-bits may be 0");
-  require(command.size % 8 == 0 && command.stride % 8 == 0, "sizes are multiples of 8");
-  require(command.size <= std::size_t{1} << 30U, "--size is at most 1 GiB");
-  require(command.ignored_bits <= 32, "--ignored-bits is at most 32");
+  const Parser parser(usage);
+  parser.require(arguments.size() >= 2, "an argument is missing");
+  Command command{.workload = parser.look_up(workloads, arguments[0]), .transport = arguments[1]};
+  parser.read_options(arguments.subspan(2), options, command);
+  parser.require(command.transport == "shm" || command.transport == "tcp",
+                 "the transport is shm or tcp");
+  parser.require(std::min({command.milliseconds, command.size, command.window, command.stride,
+                           command.sample}) > 0,
+                 "only --compute-ms and --ignored-bits may be 0");
+  parser.require(command.size % 8 == 0 && command.stride % 8 == 0, "sizes are multiples of 8");
+  parser.require(command.size <= std::size_t{1} << 30U, "--size is at most 1 GiB");
+  parser.require(command.ignored_bits <= 32, "--ignored-bits is at most 32");
   return command;
-}
-
-void print_result(const Identity& identity, const Figures& figures) {
-  std::cout << "{\"library\": " << std::quoted(identity.library)
-            << ", \"version\": " << std::quoted(identity.version)
-            << ", \"transport\": " << std::quoted(identity.transport);
-  for (const auto& [name, value] : figures) std::cout << ", " << std::quoted(name) << ": " << value;
-  std::cout << "}\n";
 }
 
 }  // namespace bench

@@ -1,10 +1,11 @@
-// The command line that every messaging benchmark takes, and the line of JSON that it prints.
+// The command line that every messaging benchmark takes.
 #pragma once
 
 #include <cstddef>
-#include <map>
 #include <span>
 #include <string>
+
+#include "support/command.hpp"
 
 namespace bench {
 
@@ -27,17 +28,5 @@ struct Command {
 
 // Throws `std::invalid_argument`, with the usage, if `arguments` are bad.
 Command parse_command(std::span<char* const> arguments);
-
-// Measured values by name. Each name ends in its unit.
-using Figures = std::map<std::string, double>;
-
-// What really ran, as the library itself tells it.
-struct Identity {
-  std::string library;
-  std::string version;
-  std::string transport;
-};
-
-void print_result(const Identity& identity, const Figures& figures);
 
 }  // namespace bench

@@ -3,7 +3,9 @@
 #include <ifaddrs.h>
 #include <net/if.h>
 #include <sched.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <fstream>
@@ -39,11 +41,15 @@ void require_system(bool ok, const char* what) {
   if (!ok) throw std::system_error(errno, std::generic_category(), what);
 }
 
-void pin(std::size_t index) {
+unsigned cpu_number(std::size_t index) {
   static const auto cpus = allowed_cpus();  // Read once: pinning narrows the answer.
   if (index >= cpus.size()) throw std::runtime_error("the benchmarks need two CPUs");
+  return static_cast<unsigned>(cpus[index]);
+}
+
+void pin(std::size_t index) {
   cpu_set_t set{};
-  CPU_SET(cpus[index], &set);
+  CPU_SET(cpu_number(index), &set);
   require_system(sched_setaffinity(0, sizeof set, &set) == 0, "sched_setaffinity");
 }
 
@@ -51,6 +57,12 @@ double cpu_seconds() {
   timespec time{};
   require_system(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time) == 0, "clock_gettime");
   return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) / 1e9;
+}
+
+double sleeps() {
+  rusage usage{};
+  require_system(getrusage(RUSAGE_SELF, &usage) == 0, "getrusage");
+  return static_cast<double>(usage.ru_nvcsw);
 }
 
 double resident_bytes() { return status_bytes("VmRSS:"); }
@@ -67,6 +79,14 @@ bool network_is_reachable() {
       return true;
   }
   return false;
+}
+
+void allow_descriptors(std::size_t count) {
+  rlimit limit{};
+  require_system(getrlimit(RLIMIT_NOFILE, &limit) == 0, "getrlimit");
+  if (limit.rlim_cur >= count) return;
+  limit = {.rlim_cur = count, .rlim_max = std::max<rlim_t>(limit.rlim_max, count)};
+  require_system(setrlimit(RLIMIT_NOFILE, &limit) == 0, "raising the limit on descriptors");
 }
 
 }  // namespace bench

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include <cstddef>
 #include <memory>
@@ -13,17 +14,39 @@ namespace bench {
 // Throws `std::system_error`, naming `what` and errno, unless `ok`.
 void require_system(bool ok, const char* what);
 
+// The system's number for the `index`th CPU that the program was given. Throws if there is none.
+unsigned cpu_number(std::size_t index);
+
 // Confines this thread, and those it starts later, to the `index`th CPU that the program was given.
 void pin(std::size_t index);
 
 // The CPU time of all of this process's threads.
 double cpu_seconds();
 
+// How often this process's threads have gone to sleep.
+double sleeps();
+
 double resident_bytes();
 double peak_resident_bytes();
 
 // Whether any interface but loopback has an IP address.
 bool network_is_reachable();
+
+// Raises the limit on open descriptors to `count`, if it is lower. Throws if that is not allowed.
+void allow_descriptors(std::size_t count);
+
+// Owns what a system call returned. Throws if that failed.
+class Descriptor {
+ public:
+  explicit Descriptor(int number) : number_(number) { require_system(number >= 0, "descriptor"); }
+  Descriptor(const Descriptor&) = delete;
+  Descriptor& operator=(const Descriptor&) = delete;
+  ~Descriptor() { close(number_); }
+  int operator*() const { return number_; }
+
+ private:
+  int number_;
+};
 
 // Zeroed values that stay shared across `fork`.
 template <class Value>
