@@ -2,7 +2,7 @@
 
 option(HEADWAY_PROGRAM "Build the headway program" ${PROJECT_IS_TOP_LEVEL})
 option(HEADWAY_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
-option(HEADWAY_LTO "Optimise the shared library at link time in optimised builds" ON)
+option(HEADWAY_UNITY "Compile the library as a few large units, which is quicker to build and to run" ON)
 option(HEADWAY_WERROR "Treat compiler warnings as errors" OFF)
 set(HEADWAY_SANITIZE "" CACHE STRING "What to pass to -fsanitize=, such as address,undefined")
 

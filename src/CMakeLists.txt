@@ -25,6 +25,21 @@ target_link_libraries(headway_objects PUBLIC
   Threads::Threads PkgConfig::headway_sodium fmt::fmt-header-only)
 headway_warnings(headway_objects)
 
+# All that a message passes through is one unit, so that the compiler sees across its layers.
+set_target_properties(headway_objects PROPERTIES UNITY_BUILD ${HEADWAY_UNITY} UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS headway_sources)
+  if(source MATCHES "^(transport|protocol|worker/api)/|^engine/(context|handover|pump|task_queue)")
+    set(group messages)
+  elseif(source MATCHES "^(engine|worker/engine_api)/")
+    set(group engine)
+  elseif(source MATCHES "^worker/")
+    set(group worker)
+  else()
+    set(group system)
+  endif()
+  set_property(SOURCE ${source} PROPERTY UNITY_GROUP ${group})
+endforeach()
+
 add_library(headway SHARED $<TARGET_OBJECTS:headway_objects>)
 add_library(headway_static STATIC $<TARGET_OBJECTS:headway_objects>)
 foreach(library headway headway_static)
@@ -36,7 +51,6 @@ foreach(library headway headway_static)
     $<BUILD_INTERFACE:PkgConfig::headway_sodium> $<INSTALL_INTERFACE:headway::sodium>)
 endforeach()
 target_compile_definitions(headway_static INTERFACE HEADWAY_STATIC_DEFINE)
-headway_optimise_at_link_time(headway_objects headway headway_static)
 
 # Before 1.0, each minor release may change the binary interface.
 set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)

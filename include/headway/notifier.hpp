@@ -20,6 +20,8 @@ class NotifierState;
 /// One descriptor that becomes readable when a worker has something for the program: an operation
 /// has finished since the last `take`, or a callback is due. Transfers go on in the background, but
 /// while this exists the worker's callbacks run only inside `take`, and so on the loop's thread.
+/// Under `Progress::manual` data moves only in `wait`, so a loop must call `Worker::progress`
+/// itself.
 ///
 /// A send that is finished when it is returned is no news. Any thread may call any member. It may
 /// outlive its worker, whose destructor runs the callbacks that are left. `Worker::close` needs

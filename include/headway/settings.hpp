@@ -72,6 +72,7 @@ struct HEADWAY_EXPORT Settings {
   std::vector<unsigned> thread_cpus{};
   /// The nice value of background threads, from -20 to 19. Empty leaves that of the starting
   /// thread.
+  /// One that the system denies gives a warning.
   std::optional<int> thread_priority{};
   /// The least stack that a background thread has.
   std::size_t thread_stack_min = 0;

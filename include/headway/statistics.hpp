@@ -70,12 +70,24 @@ struct HEADWAY_EXPORT PeerStatistics {
   [[nodiscard]] std::string to_string() const;
 };
 
+/// A worker's callbacks.
+struct CallbackStatistics {
+  std::uint64_t calls = 0;                 ///< How many have run.
+  std::size_t waiting = 0;                 ///< How many are due, and have not begun.
+  std::chrono::nanoseconds longest_run{};  ///< Of those that have ended.
+  /// How long the one that is running has taken, if one is.
+  std::optional<std::chrono::nanoseconds> running_for{};
+  bool held = false;  ///< Whether a thread keeps them back by `Worker::hold`.
+};
+
 /// One worker.
 struct HEADWAY_EXPORT WorkerStatistics {
   /// Who moves its data when the program does not.
   Progress progress = Progress::automatic;
   /// How often the background did.
   PumpStatistics background;
+  /// What its callbacks have done, and what holds them up.
+  CallbackStatistics callbacks{};
   /// Receives, probes and claims from any peer that have not matched.
   std::size_t posted_receives = 0;
   /// The one of those that has waited longest.

@@ -6,7 +6,7 @@ namespace headway::engine {
 namespace {
 
 // How many run before the engine's other events have their turn.
-constexpr std::size_t slice = 4096;
+constexpr std::size_t commands_per_turn = 4096;
 constexpr std::size_t most_kept_room = 65'536;
 
 }  // namespace
@@ -23,24 +23,31 @@ bool CommandQueue::take_batch() noexcept {
 }
 
 void CommandQueue::run() noexcept {
-  std::size_t calls = 0;
-  // An engine that is stopping has no further turn, and takes no further commands.
-  while ((calls == 0 || !context_.engine().running()) && take_batch()) {
-    for (const std::size_t end = std::min(batch_.size(), next_ + slice); next_ < end; ++calls) {
-      try {
-        Handler(std::move(batch_[next_++]))();
-      } catch (...) {
-        Dispatcher::report_exception();
-      }
-      if (context_.inherited()) return;
-    }
-  }
-  Dispatcher::count_this_run_as(calls);
-
   Handler keeper;  // It goes last, and unlocked: it may be what keeps all this.
-  const std::scoped_lock lock(mutex_);
-  if (next_ < batch_.size() || !posted_.empty()) return event_->raise();
-  keeper = std::move(keeper_);
+  // An engine that is stopping has no further turn, and takes no further commands.
+  for (std::size_t calls = 0;;) {
+    if (take_batch()) {
+      for (const std::size_t end = std::min(batch_.size(), next_ + commands_per_turn); next_ < end;
+           ++calls) {
+        try {
+          Handler(std::move(batch_[next_++]))();
+        } catch (...) {
+          Dispatcher::report_exception();
+        }
+        if (context_.inherited()) return;
+      }
+    }
+    Dispatcher::count_this_run_as(calls);
+
+    const std::scoped_lock lock(mutex_);
+    if (next_ == batch_.size() && posted_.empty()) {
+      keeper = std::move(keeper_);
+      return;
+    }
+    if (event_->raise()) return;
+    const Engine::Guard guard = context_.engine().lock();
+    static_cast<void>(context_.engine().withdraw(*event_));
+  }
 }
 
 void CommandQueue::clear() noexcept {

@@ -52,9 +52,9 @@ bool Context::unlock() noexcept {
     // One batch is this thread's share: handlers that keep falling due must not trap it here.
     if (ran) {
       Engine::Guard guard = engine_.lock();
-      engine_.revisit(guard, *this);
+      if (engine_.revisit(guard, *this)) return tasks_due;
     }
-    if (ran || !handover_.try_lock()) return tasks_due;
+    if (!handover_.try_lock()) return tasks_due;
   }
 }
 

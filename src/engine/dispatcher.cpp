@@ -31,6 +31,7 @@ bool Dispatcher::run_one(Guard& guard, Event& event) noexcept {
   Run run;
   run.event = &event;
   run.account = event.account_;
+  run.number = ++last_run_;
   std::optional<base::Time> due;
   if (event.kind_ == Event::Kind::watch) {
     run.events = WatchTable::take_events(static_cast<Watch&>(event));
@@ -124,6 +125,21 @@ Dispatcher::Run* Dispatcher::run_of(const Event& event) const noexcept {
   Run* run = runs_.first();
   while (run != nullptr && run->event != &event) run = runs_.after(*run);
   return run;
+}
+
+std::uint64_t Dispatcher::run_number(const Event& event) const noexcept {
+  const Run* const run = run_of(event);
+  return run != nullptr ? run->number : 0;
+}
+
+bool Dispatcher::await_run(Guard& guard, std::uint64_t number) noexcept {
+  for (bool waited = false;; waited = true) {
+    Run* run = runs_.first();
+    while (run != nullptr && run->number != number) run = runs_.after(*run);
+    if (run == nullptr || run->thread == os::this_thread()) return waited;
+    run->silenced = true;
+    run_ended_.wait(guard);
+  }
 }
 
 Account& Dispatcher::open_account(Context& context, std::string_view name) {

@@ -32,9 +32,10 @@ class Dispatcher {
   void silence(Guard& guard, Event& event) noexcept;
   // As `Event::retire`.
   Handler retire(Guard& guard, Event& event, Wait wait, Handler epilogue) noexcept;
-  [[nodiscard]] bool is_running(const Event& event) const noexcept {
-    return run_of(event) != nullptr;
-  }
+  // Names the run of `event` that is going on; zero if none is.
+  [[nodiscard]] std::uint64_t run_number(const Event& event) const noexcept;
+  // Returns whether it had to wait, which it does only for another thread.
+  bool await_run(Guard& guard, std::uint64_t number) noexcept;
 
   Account& open_account(Context& context, std::string_view name);
   // `events` have found their context held.
@@ -53,6 +54,7 @@ class Dispatcher {
   struct Run : base::ListNode<> {
     Event* event = nullptr;  // Null once it is retired.
     Account* account = nullptr;
+    std::uint64_t number = 0;
     os::ThreadId thread = os::this_thread();
     Io events = Io::none;
     std::uint64_t calls = 1;
@@ -71,6 +73,7 @@ class Dispatcher {
 
   Engine& engine_;
   base::IntrusiveList<Run> runs_;
+  std::uint64_t last_run_ = 0;
   std::condition_variable run_ended_;
   // Each key's text is its account's.
   std::map<std::pair<const Context*, std::string_view>, std::unique_ptr<Account>> accounts_;

@@ -31,7 +31,8 @@ bool Engine::is_this_thread() const noexcept { return this_engine == this && !in
 
 void Engine::post(Handler command) {
   require_usable();
-  commands_.post(std::move(command), [this]() -> Handler { return [lease = Lease(*this)] {}; });
+  commands_.post(std::move(command),
+                 [this]() -> Handler { return [lease = Lease(*this, Need::commands)] {}; });
 }
 
 void Engine::run(Life& life) noexcept {
@@ -104,28 +105,30 @@ bool Engine::dispatch(Guard& guard) noexcept {
   return true;
 }
 
-void Engine::raise(Guard& guard, Event& event) noexcept {
+bool Engine::raise(Guard& guard, Event& event) noexcept {
   if (event.linked()) {
-    if (event.place_ != Event::Place::wheel) return guard.unlock();
+    if (event.place_ != Event::Place::wheel) return wake(guard);
     // The engine is about to wake, and sets the alarm anew then.
     static_cast<void>(timers_.erase(static_cast<Timer&>(event)));
   }
   event.place_ = Event::Place::queue;
   raised_.push_back(event);
-  wake(guard);
+  return wake(guard);
 }
 
-void Engine::revisit(Guard& guard, Context& context) noexcept {
+bool Engine::revisit(Guard& guard, Context& context) noexcept {
   due_contexts_.include(context);
-  wake(guard);
+  return wake(guard);
 }
 
 // Signals after unlocking, so that the thread does not wake only to wait for the mutex.
-void Engine::wake(Guard& guard) noexcept {
-  const bool asleep = life_ && !life_->awake && !std::exchange(life_->woken, true);
+bool Engine::wake(Guard& guard) noexcept {
+  const bool lives = life_ != nullptr;
+  const bool asleep = lives && !life_->awake && !std::exchange(life_->woken, true);
   const std::shared_ptr<Life> life = asleep ? life_ : nullptr;
   guard.unlock();
   if (life) life->waker.signal();
+  return lives;
 }
 
 bool Engine::withdraw(Event& event) noexcept {

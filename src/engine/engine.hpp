@@ -38,7 +38,7 @@ class Engine {
   using Guard = Dispatcher::Guard;
 
   // Why the thread is needed.
-  enum class Need : bool { registration, worker };
+  enum class Need : std::uint8_t { registration, worker, commands };
 
   // The process's own, whose thread runs while it is needed. `defaults` may throw Error.
   static Engine& shared(Configuration (*defaults)());
@@ -69,7 +69,7 @@ class Engine {
   [[nodiscard]] static Error stopped_error();
   [[nodiscard]] std::shared_ptr<const base::Log> log() noexcept;
 
-  // For events and contexts. The mutex is never held across user code. The rest need it.
+  // For events and contexts. The mutex is never held across a handler. The rest need it.
   [[nodiscard]] Guard lock() noexcept { return Guard(mutex_); }
   [[nodiscard]] Dispatcher& dispatcher() noexcept { return dispatcher_; }
   [[nodiscard]] TimerTable& timers() noexcept { return timers_; }
@@ -77,9 +77,10 @@ class Engine {
 
   // From the loop: queues `event` in its context, unless it is queued already.
   void report(Event& event) noexcept;
-  // From anywhere: has the loop report it, or look at the context again. These unlock `guard`.
-  void raise(Guard& guard, Event& event) noexcept;
-  void revisit(Guard& guard, Context& context) noexcept;
+  // From anywhere: has the loop report it, or look at the context again. These unlock `guard`, and
+  // return false if that must wait for the engine to be started.
+  bool raise(Guard& guard, Event& event) noexcept;
+  bool revisit(Guard& guard, Context& context) noexcept;
   // Takes `event` out of any list, and ends its period. Returns whether to `reset_alarm`.
   [[nodiscard]] bool withdraw(Event& event) noexcept;
 
@@ -118,17 +119,19 @@ class Engine {
   void collect(Life& life, std::span<const os::Poller::Ready> ready) noexcept;
   void report_raised() noexcept;
   bool dispatch(Guard& guard) noexcept;
-  void wake(Guard& guard) noexcept;
+  bool wake(Guard& guard) noexcept;
 
   Configuration (*const defaults_)();  // Null for a private one.
   const std::uint32_t fork_depth_ = os::fork_depth();
   std::atomic<bool> running_{false};
-  std::atomic<std::size_t> needs_{0};  // Written under the mutex.
+  // Commands are left out, since a program cannot wait for the last to be done with.
+  std::atomic<std::size_t> registrations_{0};
   std::atomic<bool> warns_{true};
 
   std::mutex mutex_;  // For what follows, and for every event's state.
   std::shared_ptr<Life> life_;
   std::weak_ptr<Life> last_life_;
+  std::size_t needs_ = 0;
   std::size_t workers_ = 0;
   bool owned_ = false;  // A private one that has a handle.
   std::string name_ = "headway";

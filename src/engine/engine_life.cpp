@@ -69,15 +69,16 @@ std::shared_ptr<Engine> Engine::start_private(std::string name, Configuration co
   std::shared_ptr<Engine> engine(take(), [](Engine* given_up) {
     if (given_up->inherited()) return;
     Guard guard = given_up->lock();
-    given_up->end_life(guard, Wait::yes);
-    // One that was posted just as the engine stopped. On its own thread, the last turn is to come.
-    if (!given_up->is_this_thread()) given_up->commands_.clear();
+    const bool waits = !UserCode::running() && !given_up->is_this_thread();
+    given_up->end_life(guard, waits ? Wait::yes : Wait::no);
+    if (waits) given_up->commands_.clear();  // One may have come just as the engine stopped.
     guard.lock();
     const std::optional<Configuration> destroyed_unlocked =
         std::exchange(given_up->configured_, {});
     given_up->owned_ = false;
     guard.unlock();
   });
+  engine->commands_.clear();
   engine->name_ = std::move(name);
   engine->configure(std::move(configuration));
   engine->start();
@@ -109,12 +110,14 @@ void Engine::retain(Need need, const Configuration* offered) {
   }
   ++needs_;
   if (need == Need::worker) ++workers_;
+  if (need != Need::commands) ++registrations_;
 }
 
 void Engine::release(Need need) noexcept {
   if (inherited()) return;
   Guard guard = lock();
   if (need == Need::worker) --workers_;
+  if (need != Need::commands) --registrations_;
   if (--needs_ == 0 && defaults_ != nullptr) end_life(guard, Wait::yes);
 }
 
@@ -194,11 +197,12 @@ void Engine::warn_of_leftovers() noexcept {
   const std::unique_lock lock(engines.mutex, std::try_to_lock);
   if (!lock) return;
   std::size_t left = 0;
-  for (const Engine* const engine : engines.all) left += engine->warns_ ? engine->needs_.load() : 0;
+  for (const Engine* const engine : engines.all)
+    left += engine->warns_ ? engine->registrations_.load() : 0;
   if (left == 0) return;
   standard_error()->write(LogLevel::warning,
                           "the process is exiting with live registrations: {} of its workers, "
-                          "watches, timers, subscriptions, pumps or command queues",
+                          "watches, timers, subscriptions or pumps",
                           left);
 }
 

@@ -12,9 +12,9 @@ Event::Event(Kind kind, Context& context, std::string_view name, Handler handler
 
 Engine& Event::engine() const noexcept { return context().engine(); }
 
-void Event::raise() noexcept {
+bool Event::raise() noexcept {
   Engine::Guard guard = engine().lock();
-  engine().raise(guard, *this);
+  return engine().raise(guard, *this);
 }
 
 Handler Event::retire(Wait wait, Handler epilogue) noexcept {

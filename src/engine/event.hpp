@@ -38,8 +38,8 @@ class Event : public base::ListNode<Event> {
   Event& operator=(const Event&) = delete;
   ~Event() { retire(Wait::yes); }
 
-  // Has the engine report it at its next turn.
-  void raise() noexcept;
+  // Has the engine report it at its next turn. Returns false if the engine is stopped.
+  bool raise() noexcept;
 
   // Ends it ahead of its destructor. If the handler is then still running, `epilogue` is called
   // once that has returned and been destroyed. Otherwise it is given back.

@@ -171,25 +171,21 @@ void Handover::note_interruption() noexcept {
 // Gives this thread a record of its own until it ends; failing that, the shared one.
 Caller* Handover::enrol() noexcept {
   static constinit thread_local bool ending = false;
-  struct Enrolment {
-    Enrolment() = default;
-    Enrolment(const Enrolment&) = delete;
-    Enrolment& operator=(const Enrolment&) = delete;
-    ~Enrolment() {
-      ending = true;
-      if (this_caller == &unenrolled) return;
-      auto& free = os::per_process<FreeCallers>();
-      const std::scoped_lock lock(free.mutex);
-      this_caller->next_free = std::exchange(free.first, this_caller);
-      this_caller = &unenrolled;
-    }
+  const auto give_back = []() noexcept {
+    ending = true;
+    // A record that still holds a lock must not let its next thread in on the favour.
+    const auto in_use = [](const Caller::Mark& mark) { return mark.load() != nullptr; };
+    if (this_caller == &unenrolled || std::ranges::any_of(this_caller->held, in_use)) return;
+    auto& free = os::per_process<FreeCallers>();
+    const std::scoped_lock lock(free.mutex);
+    this_caller->next_free = std::exchange(free.first, this_caller);
+    this_caller = &unenrolled;
   };
-  if (ending) return &unenrolled;
+  if (ending || !os::at_thread_end(give_back)) return &unenrolled;
   try {
     // A child must not pass an inherited lock on the parent's favour.
     [[maybe_unused]] static const bool registered =
         (os::on_fork_in_child([] { this_caller = &unenrolled; }), true);
-    static thread_local const Enrolment enrolment;
     auto& free = os::per_process<FreeCallers>();
     const std::scoped_lock lock(free.mutex);
     this_caller =

@@ -115,18 +115,23 @@ void Pump::stir() noexcept {
 }
 
 void Pump::hand_over() noexcept {
-  if (state() != State::watching || unattended() || (summon_ && summon_())) return;
-  serve_next_turn();
+  if (state() != State::watching || unattended()) return;
+  if (!summon_) return serve_next_turn();
+  summon_();  // If it is awake but kept from polling, the timer finds that out.
 }
 
 void Pump::set_manual(bool manual) noexcept {
-  if (std::exchange(manual_, manual) != manual && state() != State::blocked) watch();
+  if (std::exchange(manual_, manual) == manual) return;
+  if (state() != State::blocked) watch();
+  if (!manual) return;
+  for (const Member& member : members_) member.source->left_alone();
 }
 
 void Pump::on_readable(Member& member) noexcept {
   member.heard = false;
   if (state() == State::blocked) return;  // A late report: the leader must see the handle itself.
   member.source->notified();
+  if (has(Watch::events(), Io::error)) member.source->hung_up();
   if (member.traits.urgent || state() != State::watching) {
     take_over();
   } else {

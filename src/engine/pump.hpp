@@ -45,6 +45,10 @@ class Source {
   virtual void disarm() noexcept = 0;
   // The handle was readable.
   virtual void notified() noexcept = 0;
+  // It will stay so, since it has failed.
+  virtual void hung_up() noexcept {}
+  // The pump has become manual, so no poll may be coming.
+  virtual void left_alone() noexcept {}
 };
 
 // A thread that sleeps until something is ready. It may be in several pumps, through a Bed in each.
@@ -106,6 +110,10 @@ class Pump {
 
   // While it is manual, the engine polls only for threads that sleep.
   void set_manual(bool manual) noexcept;
+  [[nodiscard]] bool manual() const noexcept { return manual_; }
+  // Count a thread that sleeps where the pump cannot wake it.
+  void add_onlooker() noexcept;
+  void remove_onlooker() noexcept { --onlookers_; }
   // Where the engine would begin to poll, it calls `summon`, and leaves it at that if another
   // thread has thereby been woken to do so.
   void set_stand_in(std::function<bool()> summon) noexcept { summon_ = std::move(summon); }
@@ -142,7 +150,9 @@ class Pump {
 
   [[nodiscard]] State state() const noexcept { return state_.load(std::memory_order_relaxed); }
   void become(State state) noexcept { state_.store(state, std::memory_order_relaxed); }
-  [[nodiscard]] bool unattended() const noexcept { return manual_ && beds_.empty(); }
+  [[nodiscard]] bool unattended() const noexcept {
+    return manual_ && beds_.empty() && onlookers_ == 0;
+  }
 
   bool pass() noexcept {
     if (members_.size() == 1) [[likely]] {
@@ -192,6 +202,7 @@ class Pump {
   std::atomic<std::uint64_t> takeovers_{0};
 
   base::IntrusiveList<Bed> beds_;
+  std::size_t onlookers_ = 0;
   const Sleeper* leader_ = nullptr;
   bool leader_signalled_ = false;
   os::Waker waker_;

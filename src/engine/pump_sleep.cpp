@@ -27,6 +27,11 @@ void Pump::add_bed(Bed& bed) noexcept {
   hand_over();
 }
 
+void Pump::add_onlooker() noexcept {
+  ++onlookers_;
+  hand_over();
+}
+
 // Returns false if another thread began to poll meanwhile. This one then does best to sleep on.
 bool Pump::lead(Hold& hold, Sleeper& sleeper, base::Time deadline) noexcept {
   if (!arm_all()) {

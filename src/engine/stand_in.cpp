@@ -22,6 +22,7 @@ struct StandIn::State {
       spin_while_useful();
       sleep();
     }
+    left = true;
   }
 
   void spin_while_useful() noexcept {
@@ -60,6 +61,7 @@ struct StandIn::State {
   Pump& pump;
   base::Duration spin;
   std::atomic<bool> dismissed{false};
+  std::atomic<bool> left{false};
   bool asleep = false;  // Under the context.
 };
 
@@ -70,6 +72,8 @@ StandIn::StandIn(Context& context, Pump& pump, base::Duration spin, const os::Pl
           "headway-progress", [state = state_] { state->run(); }, placement, &log) {
   pump.set_stand_in([state = state_.get()] { return state->summon(); });
 }
+
+bool StandIn::has_left() const noexcept { return state_->left; }
 
 void StandIn::dismiss() noexcept {
   state_->dismissed = true;

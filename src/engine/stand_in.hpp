@@ -23,6 +23,8 @@ class StandIn {
 
   // With the context held.
   void dismiss() noexcept;
+  // Whether its thread has finished with the context, so that it may go even with that held.
+  [[nodiscard]] bool has_left() const noexcept;
 
  private:
   struct State;

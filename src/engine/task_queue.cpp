@@ -1,5 +1,6 @@
 #include "engine/task_queue.hpp"
 
+#include <algorithm>
 #include <limits>
 
 #include "engine/context.hpp"
@@ -27,6 +28,14 @@ bool TaskQueue::waits_for_this_thread() const noexcept {
   return has_turn() || (signal_ != nullptr && signalled_thread_ == os::this_thread());
 }
 
+CallbackStatistics TaskQueue::statistics(base::Time now) const noexcept {
+  return {.calls = calls_,
+          .waiting = tasks_.count(),
+          .longest_run = longest_run_,
+          .running_for = running_since_ ? std::optional(now - *running_since_) : std::nullopt,
+          .held = depth_ > (running_since_ ? 1U : 0U)};
+}
+
 bool TaskQueue::claim_turn() noexcept {
   if (turn_ != nullptr && !has_turn()) return false;
   turn_ = os::this_thread();
@@ -48,6 +57,7 @@ void TaskQueue::end_turn() noexcept {
 bool TaskQueue::run_some(Hold& hold, std::size_t most) noexcept {
   const Signal* const signal = signal_;
   static_cast<void>(claim_turn());
+  running_since_ = base::Clock::now();
   // A task may keep the turn, by a hold that outlives it.
   for (; most > 0 && !tasks_.empty() && waiting_ == 0 && depth_ == 1 && signal_ == signal; --most) {
     std::unique_ptr<Task> task(tasks_.pop_front());
@@ -59,7 +69,11 @@ bool TaskQueue::run_some(Hold& hold, std::size_t most) noexcept {
     }
     hold.acquire();
     if (!hold) return false;
+    const base::Time now = base::Clock::now();
+    longest_run_ = std::max(longest_run_, now - *std::exchange(running_since_, now));
+    ++calls_;
   }
+  running_since_.reset();
   end_turn();
   return true;
 }

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <headway/engine/hold.hpp>
+#include <headway/statistics.hpp>
 
 #include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <utility>
 
 #include "base/intrusive_list.hpp"
@@ -79,6 +81,12 @@ class TaskQueue final : public detail::Holdable {
   // Whether no task can run for as long as this thread waits.
   [[nodiscard]] bool waits_for_this_thread() const noexcept;
 
+  [[nodiscard]] CallbackStatistics statistics(base::Time now) const noexcept;
+  void reset_statistics() noexcept {
+    calls_ = 0;
+    longest_run_ = {};
+  }
+
   // Without the context.
   void run() noexcept;
   void run_signalled() noexcept;
@@ -100,6 +108,9 @@ class TaskQueue final : public detail::Holdable {
   std::size_t depth_ = 0;
   std::size_t waiting_ = 0;  // For the turn. No task starts before they have had it.
   std::atomic<std::uint32_t> turns_ended_{0};
+  std::uint64_t calls_ = 0;
+  base::Duration longest_run_{};
+  std::optional<base::Time> running_since_;
   Signal* signal_ = nullptr;
   os::ThreadId signalled_thread_ = nullptr;  // The last that ran the diverted tasks.
 };

@@ -31,7 +31,7 @@ bool Timer::pending() const noexcept {
 
 bool Timer::spent() const noexcept {
   const Engine::Guard guard = engine().lock();
-  return !handler_ && !engine().dispatcher().is_running(*this);
+  return !handler_ && engine().dispatcher().run_number(*this) == 0;
 }
 
 base::Time TimerTable::add(Timer& timer, base::Time due, base::Duration period,

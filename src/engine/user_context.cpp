@@ -31,14 +31,15 @@ void UserContext::drop_reference() noexcept {
 void UserContext::let_go() noexcept {
   if (context.inherited() || context.release()) return;
   context.engine().log()->write(LogLevel::error,
-                                "a context was released by a thread that does not hold it");
+                                "the context \"{}\" was released by a thread that does not hold it",
+                                context.name());
 }
 
 void UserContext::post(Handler command) {
   context.engine().require_usable();
   commands_.post(std::move(command), [this] {
     Handler keeper = [reference = ContextReference(*this)] {};
-    if (!commands_lease_) commands_lease_ = Lease(context.engine());
+    if (!commands_lease_) commands_lease_ = Lease(context.engine(), Engine::Need::commands);
     return keeper;
   });
 }

@@ -1,5 +1,6 @@
 #include "engine/watch.hpp"
 
+#include "base/failure.hpp"
 #include "engine/engine.hpp"
 
 namespace headway::engine {
@@ -51,7 +52,9 @@ void WatchTable::add(Watch& watch, os::NativeHandle handle) {
       // Any watches here are of an earlier file with this number, closed before they were removed.
       descriptor.watches.drain([](Watch& stale) { stale.descriptor_ = nullptr; });
     } else if (is_new) {
-      poller_->change(handle, key, Io::none, os::Trigger::once);
+      throw base::failure(std::make_error_code(std::errc::bad_file_descriptor),
+                          "descriptor {} was closed, and its number is now the engine's own",
+                          handle);
     } else {
       watch.descriptor_ = &descriptor;
       return descriptor.watches.push_back(watch);

@@ -14,13 +14,13 @@ namespace {
 
 #if defined(__x86_64__)
 
-constexpr std::size_t line = 64;
-constexpr std::size_t lookahead = 16 * line;
+constexpr std::size_t line_size = 64;
+constexpr std::size_t lookahead = 16 * line_size;
 
 template <bool PastCache>
 [[gnu::target("avx2")]] void copy_lines(std::byte* to, const std::byte* from,
                                         std::size_t size) noexcept {
-  for (std::size_t at = 0; at < size; at += line) {
+  for (std::size_t at = 0; at < size; at += line_size) {
     if (at + lookahead < size) {
       __builtin_prefetch(from + at + lookahead);
       if constexpr (!PastCache) prefetch_to_write(to + at + lookahead);
@@ -45,8 +45,8 @@ void copy_bulk(std::byte* to, base::Bytes from) noexcept {
   if (from.size() < smallest_bulk_copy || !__builtin_cpu_supports("avx2")) {
     return base::copy(to, from);
   }
-  const std::size_t head = -std::bit_cast<std::uintptr_t>(to) % line;
-  const std::size_t body = (from.size() - head) / line * line;
+  const std::size_t head = -std::bit_cast<std::uintptr_t>(to) % line_size;
+  const std::size_t body = (from.size() - head) / line_size * line_size;
   base::copy(to, from.first(head));
   copy_lines<PastCache>(to + head, from.data() + head, body);
   base::copy(to + head + body, from.subspan(head + body));

@@ -56,6 +56,10 @@ inline ThreadId this_thread() noexcept {
   return &marker;
 }
 
+// Has `last` run when the calling thread ends, after its thread_local objects. Unlike their
+// destructors, this never waits for a dlopen or dlclose on another thread. False if it cannot.
+[[nodiscard]] bool at_thread_end(void (*last)() noexcept) noexcept;
+
 // Lets the system end this thread's timed waits up to `slack` late, to share a wake-up. Zero
 // restores the default.
 void allow_late_timeouts(base::Duration slack) noexcept;

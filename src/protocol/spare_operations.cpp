@@ -1,23 +1,20 @@
 #include "protocol/spare_operations.hpp"
 
+#include "os/thread.hpp"
+
 namespace headway::protocol {
 namespace {
 
 constexpr std::size_t most_for_a_thread = 1024;
 
-struct Enrolment {
-  Enrolment() noexcept { SpareOperations::of_this_thread() = SpareOperations(most_for_a_thread); }
-  Enrolment(const Enrolment&) = delete;
-  Enrolment& operator=(const Enrolment&) = delete;
-  ~Enrolment() { SpareOperations::of_this_thread().clear(); }
-};
-
 }  // namespace
 
 void SpareOperations::enrol_this_thread() noexcept {
   static constinit thread_local bool enrolled = false;
-  if (std::exchange(enrolled, true)) return;
-  static thread_local const Enrolment enrolment;
+  if (!std::exchange(enrolled, true) &&
+      os::at_thread_end([]() noexcept { of_this_thread().clear(); })) {
+    of_this_thread() = SpareOperations(most_for_a_thread);
+  }
 }
 
 void SpareOperations::clear() noexcept {

@@ -18,24 +18,33 @@ Core::Core(detail::Home& home, Belongings belongings, Settings settings, std::ve
       transports_(context_, pump_, settings_),
       party_{context_, settings_, *belongings_.log, transports_, std::move(key)},
       connections_(home, party_, shared_, *this) {
-  static_cast<void>(set_progress(settings_.progress));
+  context_.tasks().reset_statistics();
+  set_progress(settings_.progress);
 }
 
 // A callback may have called `close` after the destructor did.
 Core::~Core() { operations_.finish_all(awaiting_close_, close_result_); }
 
-std::unique_ptr<engine::StandIn> Core::set_progress(Progress policy) {
+// It does not wait for a dismissed thread, which may be in a callback.
+void Core::set_progress(Progress policy) {
   // A close must be able to end while nobody polls, and leave no thread behind.
   if (refusal_ && policy != progress_) policy = Progress::automatic;
-  if (policy == Progress::dedicated && !stand_in_) {
-    stand_in_ = std::make_unique<engine::StandIn>(context_, pump_, settings_.progress_spin,
-                                                  placement_of(settings_), *belongings_.log);
+  if (policy == progress_) return;
+  stand_ins_.remove_if([](const engine::StandIn& stand_in) { return stand_in.has_left(); });
+  if (policy == Progress::dedicated) {
+    stand_ins_.emplace_back(context_, pump_, settings_.progress_spin, placement_of(settings_),
+                            *belongings_.log);
+  } else if (progress_ == Progress::dedicated) {
+    stand_ins_.back().dismiss();
   }
   progress_ = policy;
   pump_.set_manual(policy == Progress::manual);
-  if (policy == Progress::dedicated || !stand_in_) return nullptr;
-  stand_in_->dismiss();
-  return std::move(stand_in_);
+}
+
+StandIns Core::give_up_stand_ins() noexcept {
+  if (std::exchange(progress_, Progress::automatic) == Progress::dedicated)
+    stand_ins_.back().dismiss();
+  return std::exchange(stand_ins_, {});
 }
 
 void Core::set_signal(engine::Signal* signal) noexcept {

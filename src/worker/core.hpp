@@ -4,6 +4,7 @@
 #include <headway/statistics.hpp>
 
 #include <functional>
+#include <list>
 #include <memory>
 
 #include "base/log.hpp"
@@ -28,6 +29,8 @@ struct Belongings {
   std::shared_ptr<std::function<void(Peer, const Error&)>> on_lost{};
 };
 
+using StandIns = std::list<engine::StandIn>;
+
 // Everything that one worker is made of. Made, used and destroyed with its home's context held.
 class Core final : private Connections::Observer {
  public:
@@ -48,8 +51,10 @@ class Core final : private Connections::Observer {
     protocol::cancel(operation, reason, shared_);
   }
 
-  // Throws Error. The result, if any, has been dismissed, and must go without the context.
-  [[nodiscard]] std::unique_ptr<engine::StandIn> set_progress(Progress policy);
+  // Throws Error.
+  void set_progress(Progress policy);
+  // Once it has closed. They are dismissed, and must go without the context but before this does.
+  [[nodiscard]] StandIns give_up_stand_ins() noexcept;
   // What a notifier has its completions and callbacks raise, if there is one.
   [[nodiscard]] engine::Signal* signal() const noexcept { return operations_.signal(); }
   void set_signal(engine::Signal* signal) noexcept;
@@ -84,7 +89,8 @@ class Core final : private Connections::Observer {
   Connections connections_;
 
   Progress progress_ = Progress::automatic;
-  std::unique_ptr<engine::StandIn> stand_in_;
+  StandIns
+      stand_ins_;  // All but the last are dismissed, and that too unless progress is dedicated.
 
   protocol::OperationQueue awaiting_close_;
   std::error_code close_result_;

@@ -10,6 +10,7 @@ WorkerStatistics Core::statistics() {
   WorkerStatistics statistics;
   statistics.progress = progress_;
   statistics.background = pump_.statistics();
+  statistics.callbacks = context_.tasks().statistics(now);
   statistics.engine = context_.engine().statistics();
 
   std::unordered_map<const protocol::Session*, PeerStatistics> by_source{{nullptr, {}}};

@@ -73,6 +73,10 @@ std::string WorkerStatistics::to_string() const {
   std::string text = fmt::format(
       "worker: {} progress, {} wake-ups, {} takeovers, {} receives posted for any peer\n",
       worker::write_progress(progress), background.wake_ups, background.takeovers, posted_receives);
+  text += fmt::format(
+      "  callbacks: {} calls, longest run {}, {} waiting{}{}\n", callbacks.calls,
+      text_of(callbacks.longest_run), callbacks.waiting, callbacks.held ? ", held" : "",
+      callbacks.running_for ? ", one running for " + text_of(*callbacks.running_for) : "");
   text += line_for(oldest);
   for (const PeerStatistics& peer : peers) text += peer.to_string();
   return text + engine.to_string();

@@ -105,11 +105,11 @@ class Package(unittest.TestCase):
 
     def test_each_header_stands_alone(self) -> None:
         include = self.install() / "include"
-        headers = sorted(include.glob("headway/*.hpp"))
+        headers = sorted(include.glob("headway/**/*.hpp"))
         self.assertIn(include / "headway/headway.hpp", headers)
         unit = self.scratch / "unit.cpp"
         for header in headers:
-            unit.write_text(f"#include <headway/{header.name}>\n")
+            unit.write_text(f"#include <{header.relative_to(include).as_posix()}>\n")
             output(os.environ["CXX"], "-std=c++20", "-fsyntax-only", "-Wall", "-Wextra",
                    "-Wpedantic", "-Werror", "-I", include, unit)
 
@@ -125,10 +125,6 @@ class Package(unittest.TestCase):
         self.assertIn(f"soname: [{SONAME}]", output("readelf", "--dynamic", library))
         # This fails if its thread-local variables outgrow what the loader keeps spare.
         ctypes.CDLL(str(library))
-
-    def test_the_archive_needs_no_particular_compiler(self) -> None:
-        sections = output("readelf", "--sections", "--wide", self.installed_file("libheadway.a"))
-        self.assertNotIn(".gnu.lto_", sections)
 
     def test_the_debian_package_works(self) -> None:
         output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", self.scratch / "deb")

@@ -20,7 +20,8 @@
 namespace headway {
 
 /// One subscriber of an `EventChannel`. Once the last has been removed, by `remove`, the channel
-/// makes no more use of its descriptor.
+/// makes no more use of its descriptor, except that a handler which did so still has its event
+/// acknowledged.
 using Subscription = Registration<detail::SubscriptionState>;
 
 /// Where a channel's events come from. Its functions are called with the channel's context held.
@@ -73,7 +74,7 @@ HEADWAY_EXPORT std::shared_ptr<ChannelState> make_channel(Context& context,
                                                           const ChannelTraits& traits);
 HEADWAY_EXPORT Subscription subscribe(const std::shared_ptr<ChannelState>& channel,
                                       std::optional<std::uint64_t> id, Function<void()> handler);
-HEADWAY_EXPORT std::size_t poll(const std::shared_ptr<ChannelState>& channel) noexcept;
+HEADWAY_EXPORT std::size_t poll_channel(const std::shared_ptr<ChannelState>& channel) noexcept;
 
 }  // namespace detail
 
@@ -108,7 +109,7 @@ class EventChannel {
 
   /// Routes a batch of the events that are there, on this thread, and returns how many. It never
   /// blocks: it gives zero if there is no subscriber, or another thread holds the context.
-  std::size_t poll() const noexcept { return detail::poll(state_); }
+  std::size_t poll() const noexcept { return detail::poll_channel(state_); }
 
  private:
   struct Source final : detail::ChannelSource {

@@ -41,7 +41,8 @@ class [[nodiscard]] Hold {
   /// As `release`.
   ~Hold() { release(); }
 
-  /// Lets go now. If this was the thread's outermost hold, what was missed meanwhile runs here.
+  /// Lets go now. If this was the thread's outermost hold, what was missed meanwhile runs here,
+  /// unless another thread gets in first: then it runs when that lets go.
   void release() noexcept {
     if (held_ != nullptr) std::exchange(held_, nullptr)->let_go();
   }

@@ -23,7 +23,8 @@ class PumpState;
 }
 
 /// Something that has completions to take, such as a device's queue. A pump calls it with the
-/// context held, except as `Polling::shared` says. Each call reports a failure by throwing.
+/// context held, except as `Polling::shared` says. Each call reports a failure by throwing. A
+/// descriptor that hangs up counts as one, once the source is drained.
 class HEADWAY_EXPORT CompletionSource {
  public:
   CompletionSource() = default;

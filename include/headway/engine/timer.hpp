@@ -22,7 +22,8 @@ struct TimerOwnerState;
 }  // namespace detail
 
 /// Calls a handler once or periodically, and never early. Each start replaces the one before, even
-/// if that has fallen due and waits for the context. Starting throws `Error` if this is empty.
+/// if that has fallen due and waits for the context, though not a run that has begun. Starting
+/// throws `Error` if this is empty.
 class HEADWAY_EXPORT Timer : public Registration<detail::TimerState> {
  public:
   /// The clock that timers go by.

@@ -31,8 +31,8 @@ class HEADWAY_EXPORT Watch : public Registration<detail::WatchState> {
   Watch(Context& context, Descriptor descriptor, Function<void()> command,
         std::string_view name = {});
 
-  /// Watches for `events` instead. `Io::none` pauses it. No call that begins after this is told of
-  /// any other event. Throws `Error` if this is empty.
+  /// Watches for `events` instead. `Io::none` pauses it. If the context is held, no later call is
+  /// told of any other event. Throws `Error` if this is empty.
   void change(Io events);
 };
 

@@ -6,7 +6,9 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <csignal>
+#include <cstring>
 #include <future>
 #include <memory>
 
@@ -168,15 +170,36 @@ Thread::Thread(std::string name, std::function<void()> body, const Placement& pl
         body();
       },
       placement, log);
+  std::error_code refusal;
   try {
-    if (const std::error_code refusal = placed.get(); refusal && log != nullptr) {
-      log->write(LogLevel::warning, "HEADWAY_THREAD_PRIORITY {} was refused: {}",
-                 placement.priority.value_or(0), refusal.message());
-    }
-  } catch (const Error&) {
+    refusal = placed.get();
+  } catch (...) {
     join();
     throw;
   }
+  if (refusal && log != nullptr) {
+    log->write(LogLevel::warning, "HEADWAY_THREAD_PRIORITY {} was refused: {}",
+               placement.priority.value_or(0), strerrordesc_np(refusal.value()));
+  }
+}
+
+bool at_thread_end(void (*last)() noexcept) noexcept {
+  using Actions = std::array<void (*)() noexcept, 4>;
+  static constinit thread_local Actions actions{};
+  static const std::optional<pthread_key_t> key = []() -> std::optional<pthread_key_t> {
+    pthread_key_t made{};
+    const auto run = [](void*) {
+      for (const auto action : std::exchange(actions, {})) {
+        if (action != nullptr) action();
+      }
+    };
+    return pthread_key_create(&made, run) == 0 ? std::optional(made) : std::nullopt;
+  }();
+  auto* const place = std::ranges::find_if(
+      actions, [last](auto action) { return action == nullptr || action == last; });
+  if (!key || place == actions.end() || pthread_setspecific(*key, &actions) != 0) return false;
+  *place = last;
+  return true;
 }
 
 Thread::~Thread() {

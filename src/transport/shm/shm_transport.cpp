@@ -215,6 +215,8 @@ void ShmTransport::notified() noexcept {
   for (const os::Poller::Ready& ready : doorbells_.ready(batch)) {
     ShmLink& link = *std::bit_cast<ShmLink*>(ready.key);
     link.drain_doorbell();
+    // Its end would be reported for ever, and the poll that deals with it may be long in coming.
+    if (link.peer_gone_) doorbells_.remove(link.socket_.native());
     pending_.include(link);
   }
 }

@@ -134,6 +134,7 @@ std::size_t TcpLink::note_write(const os::Moved& moved, std::size_t offered) noe
   if (moved.ended) fail_later(moved.error());
   const bool stalled = !moved.ended && moved.bytes < offered;
   if (std::exchange(stalled_, stalled) != stalled) transport_.update_interest(*this);
+  if (stalled) transport_.note_stall(*this);
   return moved.bytes;
 }
 

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "base/clock.hpp"
 #include "base/intrusive_list.hpp"
+#include "engine/watch.hpp"
 #include "os/poller.hpp"
 #include "transport/link.hpp"
 #include "transport/tcp/stream_buffer.hpp"
@@ -16,9 +18,13 @@ class TcpTransport;
 // The lists that the transport keeps a link in.
 struct Corked;
 struct Due;
+struct Stalled;
 
 // Frames on a byte stream.
-class TcpLink final : public Link, public base::ListNode<Corked>, public base::ListNode<Due> {
+class TcpLink final : public Link,
+                      public base::ListNode<Corked>,
+                      public base::ListNode<Due>,
+                      public base::ListNode<Stalled> {
  public:
   explicit TcpLink(TcpTransport& transport) : transport_(transport) {}
   ~TcpLink() override { shut(); }
@@ -75,6 +81,7 @@ class TcpLink final : public Link, public base::ListNode<Corked>, public base::L
   std::error_code failure_;
 
   // The transport's notes.
+  std::optional<engine::Watch> room_watch_;
   bool hot_ = false;
   Io interest_ = Io::none;        // None means that it is not in the poller.
   std::uint64_t heat_ = 0;        // Reads since the arming below.

@@ -44,7 +44,7 @@ std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump) {
 constinit const Driver driver{"tcp", Driver::Channel::network, devices, make};
 
 TcpTransport::TcpTransport(engine::Context& context, engine::Pump& pump)
-    : pump_(pump), cork_timer_(context, "tcp cork", [this] {
+    : context_(context), pump_(pump), cork_timer_(context, "tcp cork", [this] {
         cork_timer_pending_ = false;
         bursts_polled_ = 0;
         flush_corked();
@@ -86,6 +86,33 @@ void TcpTransport::leave(TcpLink& link) noexcept {
   update_interest(link);
   uncork(link);
   due_.exclude(link);
+  stalled_.exclude(link);
+  link.room_watch_.reset();
+}
+
+// What a link has buffered may belong to a send that has completed. So that leaves even if nobody
+// polls, though nothing else does.
+void TcpTransport::note_stall(TcpLink& link) noexcept {
+  if (link.sink_ == nullptr) return;
+  stalled_.include(link);
+  if (!pump_.manual()) return;
+  try {
+    if (!link.room_watch_) {
+      link.room_watch_.emplace(context_, "tcp output", link.socket_.native(), [this, &link] {
+        if (link.output_ && link.flush() && link.room_requested_) make_due(link);
+      });
+    }
+    link.room_watch_->arm(Io::write);
+  } catch (...) {
+    link.fail_later(base::current_code());
+  }
+}
+
+void TcpTransport::left_alone() noexcept {
+  flush_corked();
+  stalled_.drain([this](TcpLink& link) {
+    if (link.stalled_) note_stall(link);
+  });
 }
 
 void TcpTransport::cork(TcpLink& link) noexcept {

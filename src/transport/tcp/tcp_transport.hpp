@@ -25,12 +25,14 @@ class TcpTransport final : public Transport {
   bool arm() noexcept override;
   void disarm() noexcept override { armed_ = false; }
   void notified() noexcept override {}
+  void left_alone() noexcept override;
 
   // For links.
   [[nodiscard]] BufferPool& buffers() noexcept { return buffers_; }
   [[nodiscard]] std::uint64_t passes() const noexcept { return passes_; }
   void update_interest(TcpLink& link) noexcept;
   void leave(TcpLink& link) noexcept;
+  void note_stall(TcpLink& link) noexcept;
   void cork(TcpLink& link) noexcept;
   void uncork(TcpLink& link) noexcept;
   // Has the next poll attend to the link's output, or to its end.
@@ -49,11 +51,13 @@ class TcpTransport final : public Transport {
   bool armed_ = false;
   bool polling_ = false;
   base::IntrusiveList<TcpLink, Due> due_;
+  base::IntrusiveList<TcpLink, Stalled> stalled_;  // Have been, and may still be.
 
   base::IntrusiveList<TcpLink, Corked> corked_;
   std::uint32_t bursts_polled_ = 0;  // Flushed by the application, since one that was not.
   bool cork_timer_pending_ = false;
 
+  engine::Context& context_;
   engine::Pump& pump_;
   BufferPool buffers_;
   os::Poller poller_;

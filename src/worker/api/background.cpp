@@ -13,8 +13,7 @@ void Worker::away() noexcept {
 }
 
 void Worker::set_progress(Progress policy) {
-  std::unique_ptr<engine::StandIn> dismissed;  // Joined once the context is released.
-  if (const Visit visit(home_); visit) dismissed = visit.core()->set_progress(policy);
+  if (const Visit visit(home_); visit) visit.core()->set_progress(policy);
 }
 
 Hold Worker::hold() noexcept {

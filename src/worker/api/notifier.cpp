@@ -56,13 +56,20 @@ std::size_t Notifier::take() noexcept {
 }
 
 bool Notifier::wait(Deadline deadline) const noexcept {
-  if (state_->home.context.inherited()) return false;
+  const auto with_pump = [this](void (engine::Pump::*member)() noexcept) {
+    const engine::Hold hold(state_->home.context);
+    if (hold && state_->core() != nullptr) (state_->core()->pump().*member)();
+    return static_cast<bool>(hold);
+  };
+  if (!with_pump(&engine::Pump::add_onlooker)) return false;
   const base::Time until = engine::UserCode::running() ? base::Clock::now() : deadline.time();
   const os::NativeHandle handle = descriptor();
+  bool readable = false;
   do {
-    if (os::wait_readable({&handle, 1}, until).any()) return true;
-  } while (base::Clock::now() < until);
-  return false;
+    readable = os::wait_readable({&handle, 1}, until).any();
+  } while (!readable && base::Clock::now() < until);
+  with_pump(&engine::Pump::remove_onlooker);
+  return readable;
 }
 
 void Notifier::wake() const noexcept {

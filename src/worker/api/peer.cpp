@@ -44,7 +44,11 @@ std::optional<Error> Peer::failure() const {
 
 PeerStatistics Peer::statistics() const {
   const Visit visit(*this);
-  return visit ? visit.core()->statistics(*visit.connection()) : PeerStatistics{};
+  if (visit) return visit.core()->statistics(*visit.connection());
+  PeerStatistics gone;
+  gone.peer = *this;
+  gone.failure = visit.failure().message();
+  return gone;
 }
 
 }  // namespace headway

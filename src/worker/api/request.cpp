@@ -31,7 +31,7 @@ struct Homeless {
   engine::Context context{*worker::shared_engine(), Lock::mutex, "no worker"};
 };
 
-bool is_done(const Operation& operation) noexcept {
+bool has_finished(const Operation& operation) noexcept {
   return operation.done.load(std::memory_order_relaxed);
 }
 
@@ -42,7 +42,7 @@ void dispose(Operation& operation) noexcept {
     delete &operation;
     return;
   }
-  if (!is_done(operation)) core->cancel(operation, Errc::cancelled);
+  if (!has_finished(operation)) core->cancel(operation, Errc::cancelled);
   core->operations().recycle(operation);
 }
 
@@ -65,13 +65,13 @@ void detail::release(Outcome* outcome) noexcept {
 void detail::cancel(Outcome* outcome) noexcept {
   auto& operation = static_cast<Operation&>(*outcome);
   const Visit visit(operation.home);
-  if (visit && !is_done(operation)) visit.core()->cancel(operation, Errc::cancelled);
+  if (visit && !has_finished(operation)) visit.core()->cancel(operation, Errc::cancelled);
 }
 
 detail::Outcome* detail::expire_at(Outcome* outcome, Deadline deadline) noexcept {
   auto& operation = static_cast<Operation&>(*outcome);
   const Visit visit(operation.home);
-  if (!visit || is_done(operation)) return outcome;
+  if (!visit || has_finished(operation)) return outcome;
   try {
     visit.core()->operations().set_deadline(operation, deadline.time());
   } catch (const std::bad_alloc&) {
@@ -92,7 +92,7 @@ void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Call
   std::optional<engine::Hold> hold;
   if (home == nullptr || !hold.emplace(home->context)) {
     if (!task) return;
-    const bool stranded = operation != nullptr && !is_done(*operation);
+    const bool stranded = operation != nullptr && !has_finished(*operation);
     task->completion = stranded               ? Completion{.error = Errc::forked}
                        : operation != nullptr ? operation->completion
                                               : sent;
@@ -103,7 +103,7 @@ void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Call
   }
 
   if (task && home->core != nullptr) task->log = home->core->belongings().log;
-  if (operation != nullptr && !is_done(*operation)) {
+  if (operation != nullptr && !has_finished(*operation)) {
     if (task) {
       protocol::Extras& extras = operation->need_extras();
       extras.callback = std::move(task);

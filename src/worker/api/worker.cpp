@@ -28,9 +28,10 @@ Core& open_core(const Visit& visit) {
 void dismantle(Home& home) noexcept {
   worker::Belongings belongings;
   {
-    std::unique_ptr<engine::StandIn> dismissed;
+    worker::StandIns dismissed;  // Joined once the context is released.
     const engine::Hold hold(home.context);
-    dismissed = home.core->set_progress(Progress::automatic);
+    home.core->set_signal(nullptr);
+    dismissed = home.core->give_up_stand_ins();
   }
   {
     engine::Hold hold(home.context);
@@ -50,9 +51,11 @@ void dismantle(Home& home) noexcept {
 // Returns whether this thread keeps the callbacks from running, so that it cannot wait for them.
 bool prepare_to_destroy(Home& home) noexcept {
   const engine::Hold hold(home.context);
-  home.core->set_signal(nullptr);
   if (engine::UserCode::running()) return true;
-  if (!home.context.tasks().has_turn()) return false;
+  if (!home.context.tasks().has_turn()) {
+    home.core->set_signal(nullptr);  // Nobody may be left to take them.
+    return false;
+  }
   home.core->belongings().log->write(
       LogLevel::warning, "a worker was destroyed while it was held; it closes once it is released");
   return true;

@@ -109,9 +109,13 @@ Watch ChannelState::open() {
                                           [self = shared_from_this()] { self->on_readable(); });
   os::make_non_blocking(descriptor_);
   // A handler that replaces the last subscriber leaves no gap in which events could go stale.
-  while (!routing_ && source_->fetch()) {
-    acknowledge();
-    source_->forget();
+  try {
+    while (!routing_ && source_->fetch()) {
+      acknowledge();
+      source_->forget();
+    }
+  } catch (...) {
+    throw base::current_failure();
   }
   watch.change(Io::read);
   return watch;
@@ -224,7 +228,7 @@ Subscription subscribe(const std::shared_ptr<ChannelState>& channel,
   return channel->subscribe(id, std::move(handler));
 }
 
-std::size_t poll(const std::shared_ptr<ChannelState>& channel) noexcept {
+std::size_t poll_channel(const std::shared_ptr<ChannelState>& channel) noexcept {
   const std::shared_ptr<ChannelState> kept = channel;  // A handler may destroy the handle.
   return kept != nullptr ? kept->poll() : 0;
 }

@@ -132,8 +132,17 @@ class detail::PumpState final : public engine::Source,
     if (!running_) return true;
     armed_ = true;
     attempt([this] { source_.arm(); });
-    return !poll();
+    if (poll()) return false;
+    if (hung_up_) {
+      attempt([this] {
+        throw base::failure(std::make_error_code(std::errc::broken_pipe),
+                            "descriptor {} has failed or hung up", descriptor_);
+      });
+    }
+    return true;
   }
+
+  void hung_up() noexcept override { hung_up_ = true; }
 
   void disarm() noexcept override {
     if (std::exchange(armed_, false)) attempt([this] { source_.disarm(); });
@@ -203,6 +212,7 @@ class detail::PumpState final : public engine::Source,
   // Under the context.
   bool inside_ = false;
   bool armed_ = false;
+  bool hung_up_ = false;
   bool abandoned_ = false;
   bool reported_ = false;
   base::Time paid_until_;

@@ -26,6 +26,10 @@ using worker::EngineAccess;
 
 constexpr std::size_t most_steps = 4096;
 
+base::Time in_range(base::Time time) noexcept {
+  return std::clamp(time, base::Time{}, base::never - base::Duration(1));
+}
+
 // Null if it is empty or inherited.
 TimerState* find(const Timer& timer) noexcept {
   TimerState* const state = EngineAccess::state(timer);
@@ -50,14 +54,14 @@ Timer::Timer(Context& context, Function<void()> handler, std::string_view name) 
 
 void Timer::start(Interval delay) { usable(*this).start(worker::time_after(delay)); }
 
-void Timer::start_at(Clock::time_point time) { usable(*this).start(std::max(time, base::Time{})); }
+void Timer::start_at(Clock::time_point time) { usable(*this).start(in_range(time)); }
 
 void Timer::start_periodic(Interval period) {
   start_periodic(period, Clock::now() + period.value());
 }
 
 void Timer::start_periodic(Interval period, Clock::time_point first) {
-  usable(*this).start(std::max(first, base::Time{}), worker::positive(period, "a timer's period"));
+  usable(*this).start(in_range(first), worker::positive(period, "a timer's period"));
 }
 
 void Timer::fire_now() { usable(*this).start_now(); }

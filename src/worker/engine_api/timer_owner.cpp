@@ -50,7 +50,21 @@ struct detail::TimerOwnerState {
   std::vector<Timer> take_all(bool for_good) noexcept {
     const std::scoped_lock lock(mutex);
     retired |= for_good;
+    engine::Engine& engine = context->context.engine();
+    for (const Timer& timer : timers) {
+      TimerState& state = *EngineAccess::state(timer);
+      state.start(base::never);
+      const engine::Engine::Guard guard = engine.lock();
+      if (const std::uint64_t run = engine.dispatcher().run_number(state)) last_run = run;
+    }
     return std::exchange(timers, {});
+  }
+
+  // Returns whether a timer may have been added meanwhile.
+  bool drop_and_wait(bool for_good) noexcept {
+    const bool had_any = !take_all(for_good).empty();
+    engine::Engine::Guard guard = context->context.engine().lock();
+    return context->context.engine().dispatcher().await_run(guard, last_run) || had_any;
   }
 
   const engine::ContextReference context;
@@ -58,6 +72,8 @@ struct detail::TimerOwnerState {
   std::mutex mutex;
   std::vector<Timer> timers;
   bool retired = false;
+  // Under the engine's mutex. Whoever took the timers, each later drop must wait for this run too.
+  std::uint64_t last_run = 0;
 };
 
 TimerOwner::TimerOwner(Context& context, std::string_view name)
@@ -76,7 +92,7 @@ void TimerOwner::every(Interval period, Function<void()> handler) {
 
 void TimerOwner::drop_all() noexcept {
   if (state_->context->context.inherited()) return;
-  while (!state_->take_all(false).empty()) {
+  while (state_->drop_and_wait(false)) {
   }
 }
 
@@ -98,7 +114,7 @@ void TimerOwner::retire_with(Function<void()> holder) {
         });
     last->timer = std::move(timer);
   } catch (const std::exception&) {
-    state_->take_all(true);
+    state_->drop_and_wait(true);
     return;
   }
   for (Timer& timer : state_->take_all(true)) timer.remove_without_waiting();
