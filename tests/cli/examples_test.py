@@ -16,8 +16,19 @@ class Examples(unittest.TestCase):
         result = run(PROGRAMS / "hello", transports="tcp")
         self.assertEqual((result.returncode, result.stdout), (0, "hello over tcp\n"))
 
-    def test_transfer_is_short(self) -> None:
-        self.assertLess((SOURCE / "examples/transfer.cpp").read_text().count("\n"), 80)
+    def test_each_is_short(self) -> None:
+        for example in ("event_loop.cpp", "transfer.cpp"):
+            self.assertLess((SOURCE / "examples" / example).read_text().count("\n"), 80, example)
+
+    def test_event_loop_echoes_and_ends(self) -> None:
+        expected = [f"echoed {word}" for word in ("one", "two", "three")] + ["served 3 in all"]
+        for transport in ("shm", "tcp"):
+            for progress in ("auto", "dedicated"):
+                result = run(PROGRAMS / "event_loop", transports=transport, progress=progress)
+                self.assertEqual((result.returncode, result.stderr), (0, ""))
+                lines = result.stdout.splitlines()
+                self.assertIn("tick: served 0 so far", lines)
+                self.assertEqual([line for line in lines if not line.startswith("tick")], expected)
 
     def test_transfer_copies_files_of_any_size(self) -> None:
         with tempfile.TemporaryDirectory() as scratch:

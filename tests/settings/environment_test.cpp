@@ -57,6 +57,19 @@ TEST_F(Environment, ABadValueStopsTheWorker) {
                   AllOf(HasSubstr("HEADWAY_EAGER_MEMORY"), HasSubstr("lots"), HasSubstr("64k"))));
 }
 
+TEST_F(Environment, ThePolicyReachesAWorkerOnAnyEngine) {
+  put("HEADWAY_PROGRESS", "manual");
+  EXPECT_EQ(Worker().statistics().progress, Progress::manual);
+  EXPECT_EQ(Worker(Engine()).statistics().progress, Progress::manual);
+}
+
+TEST_F(Environment, ACpuThatDoesNotExistIsNamed) {
+  put("HEADWAY_THREAD_CPUS", "0,8191");
+  const auto names_it = ThrowsMessage<Error>(HasSubstr("8191"));
+  EXPECT_THAT([] { return Worker(); }, names_it);
+  EXPECT_THAT([] { return Engine(); }, names_it);
+}
+
 TEST_F(Environment, AMisspellingGetsOneWarningWithTheNearestName) {
   put("HEADWAY_TRANPSORT", "tcp");
   EXPECT_THAT(warnings(),

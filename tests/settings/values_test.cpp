@@ -43,6 +43,15 @@ TEST(Sizes, AreRefusedRatherThanGuessed) {
   }
 }
 
+TEST(Sizes, EachStackSettingHasItsOwn) {
+  Settings settings = with("thread_stack_min", "16M");
+  settings.set("thread_stack_pad", "64 KiB");
+  EXPECT_EQ(settings.thread_stack_min, 16U << 20U);
+  EXPECT_EQ(settings.thread_stack_pad, 64U << 10U);
+  EXPECT_THROW(with("thread_stack_min", "-1"), Error);
+  EXPECT_THROW(with("thread_stack_pad", "lots"), Error);
+}
+
 TEST(Durations, AreReadAsPeopleWriteThem) {
   for (const char* text : {"1.5", "1.5s", "1.5 s", "1500ms", "1500 MS", "1500000us", "1500000µs",
                            "1500000000ns", "0.025min", "1.5 seconds"}) {
@@ -66,6 +75,20 @@ TEST(Durations, KeepAliveCanBeTurnedOff) {
   EXPECT_EQ(with("keep_alive", "1").keep_alive, 1s);
   EXPECT_THROW(with("keep_alive", "0.0000000001"), Error);
   EXPECT_THROW(with("keep_alive", "on"), Error);
+}
+
+TEST(Durations, TheSpinAndTheResolutionMayBeTinyOrZero) {
+  for (const auto& [name, member] : {std::pair("progress_spin", &Settings::progress_spin),
+                                     std::pair("timer_resolution", &Settings::timer_resolution)}) {
+    EXPECT_EQ(with(name, "50us").*member, 50us) << name;
+    EXPECT_EQ(with(name, "0.25").*member, 250ms) << name;
+    Settings settings = with(name, "1s");
+    settings.set(name, "0");
+    EXPECT_EQ(settings.*member, 0s) << name;
+    for (const char* text : {"-1ms", "fast", "9999999999999h"}) {
+      EXPECT_THROW(with(name, text), Error) << name << ' ' << text;
+    }
+  }
 }
 
 TEST(Flags, AreReadAsPeopleWriteThem) {
@@ -102,6 +125,52 @@ TEST(Levels, AreReadByName) {
   EXPECT_EQ(with("log_level", "DEBUG").log_level, LogLevel::debug);
   EXPECT_EQ(with("log_level", "none").log_level, LogLevel::off);
   EXPECT_THROW(with("log_level", "loud"), Error);
+}
+
+TEST(Policies, AreReadByName) {
+  for (const char* text : {"auto", "automatic", " AUTO "}) {
+    Settings settings{.progress = Progress::manual};
+    settings.set("progress", text);
+    EXPECT_EQ(settings.progress, Progress::automatic) << text;
+  }
+  EXPECT_EQ(with("progress", "Manual").progress, Progress::manual);
+  EXPECT_EQ(with("progress", "DEDICATED").progress, Progress::dedicated);
+  EXPECT_THAT([] { with("progress", "eager"); },
+              ThrowsMessage<Error>(AllOf(HasSubstr("eager"), HasSubstr("dedicated"))));
+  EXPECT_THROW(with("progress", "manual,dedicated"), Error);
+}
+
+TEST(Cpus, AreReadAsNumbersAndRanges) {
+  for (const char* text :
+       {"1,4-7", " 1, 4-7 ", "1 4-7", "1, 4 - 7", "1,4,5,6,7,", "\"1,4-7\"", "1-1,04-07"}) {
+    EXPECT_THAT(with("thread_cpus", text).thread_cpus, ElementsAre(1, 4, 5, 6, 7)) << text;
+  }
+  EXPECT_THAT(with("thread_cpus", "0").thread_cpus, ElementsAre(0));
+  Settings settings{.thread_cpus = {1}};
+  settings.set("thread_cpus", "All");
+  EXPECT_THAT(settings.thread_cpus, IsEmpty());
+}
+
+TEST(Cpus, AreRefusedRatherThanGuessed) {
+  for (const char* text : {"7-4", "-1", "1-", "-", ",", "1--3", "1-2-3", "1.5", "0x3", "one",
+                           "1,all", "4294967296", "0-4294967295", "99999999999999999999"}) {
+    EXPECT_THAT([&] { with("thread_cpus", text); },
+                ThrowsMessage<Error>(AllOf(HasSubstr("HEADWAY_THREAD_CPUS"), HasSubstr(text))))
+        << text;
+  }
+}
+
+TEST(Priorities, AreNiceValuesOrInherited) {
+  EXPECT_EQ(with("thread_priority", "-20").thread_priority, -20);
+  EXPECT_EQ(with("thread_priority", "0").thread_priority, 0);
+  EXPECT_EQ(with("thread_priority", " +5 ").thread_priority, 5);
+  EXPECT_EQ(with("thread_priority", "19").thread_priority, 19);
+  Settings settings{.thread_priority = 5};
+  settings.set("thread_priority", "Inherit");
+  EXPECT_FALSE(settings.thread_priority);
+  for (const char* text : {"-21", "20", "+-5", "--5", "-", "1.5", "5 5", "high", "4294967301"}) {
+    EXPECT_THROW(with("thread_priority", text), Error) << text;
+  }
 }
 
 TEST(Set, TakesTheNameOfTheMemberOrTheVariable) {
@@ -142,6 +211,13 @@ TEST(Describe, GivesValuesThatSetReadsBack) {
                          .close_timeout = 90min,
                          .keep_alive = 0s,
                          .eager_memory = 1025,
+                         .progress = Progress::dedicated,
+                         .progress_spin = 1500ns,
+                         .thread_cpus = {0, 2, 3, 4, 9},
+                         .thread_priority = -3,
+                         .thread_stack_min = 1U << 24U,
+                         .thread_stack_pad = 4097,
+                         .timer_resolution = 250us,
                          .log_level = LogLevel::debug};
   Settings copy;
   for (const SettingInfo& setting : changed.describe()) {
@@ -151,7 +227,8 @@ TEST(Describe, GivesValuesThatSetReadsBack) {
   const auto members = [](const Settings& of) {
     return std::tie(of.transports, of.interfaces, of.key_file, of.allow_strangers,
                     of.connect_timeout, of.close_timeout, of.keep_alive, of.eager_memory,
-                    of.log_level);
+                    of.progress, of.progress_spin, of.thread_cpus, of.thread_priority,
+                    of.thread_stack_min, of.thread_stack_pad, of.timer_resolution, of.log_level);
   };
   EXPECT_EQ(members(copy), members(changed));
 }
@@ -166,6 +243,10 @@ TEST(Check, AWorkerRefusesBadMembers) {
   expect_refused({.connect_timeout = 0s}, "HEADWAY_CONNECT_TIMEOUT");
   expect_refused({.close_timeout = -1s}, "HEADWAY_CLOSE_TIMEOUT");
   expect_refused({.keep_alive = std::chrono::nanoseconds::min()}, "HEADWAY_KEEP_ALIVE");
+  expect_refused({.progress = static_cast<Progress>(9)}, "HEADWAY_PROGRESS");
+  expect_refused({.progress_spin = -1ns}, "HEADWAY_PROGRESS_SPIN");
+  expect_refused({.thread_priority = 20}, "HEADWAY_THREAD_PRIORITY");
+  expect_refused({.timer_resolution = -1ns}, "HEADWAY_TIMER_RESOLUTION");
   expect_refused({.log_level = static_cast<LogLevel>(9)}, "HEADWAY_LOG_LEVEL");
 }
 

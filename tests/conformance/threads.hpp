@@ -1,0 +1,40 @@
+// What the system says about this process's threads, and ways to put one in a known state.
+#pragma once
+
+#include "support/waiting.hpp"
+
+#include <headway/engine/context.hpp>
+
+#include <chrono>
+#include <functional>
+#include <string_view>
+#include <thread>
+#include <vector>
+
+namespace headway::test {
+
+using ThreadId = int;
+
+std::vector<ThreadId> threads_named(std::string_view name);
+std::chrono::nanoseconds processor_time(ThreadId thread);
+
+// Whether `thread` comes to sleep for a `moment` on end, or ends.
+[[nodiscard]] bool falls_asleep(ThreadId thread);
+
+// Runs `body` on a new thread, which is asleep or has ended when this returns.
+[[nodiscard]] std::jthread blocked_in(std::function<void()> body);
+
+// Keeps an engine's thread in a handler of an unrelated context while this lives.
+class BusyEngine {
+ public:
+  explicit BusyEngine(const Engine& engine);
+  BusyEngine(const BusyEngine&) = delete;
+  BusyEngine& operator=(const BusyEngine&) = delete;
+  ~BusyEngine();
+
+ private:
+  Context context_;
+  Inbox<bool> released_;
+};
+
+}  // namespace headway::test
