@@ -29,13 +29,14 @@ class Operations {
 
   // The operation must be in no queue, and may be gone on return.
   void finish(Operation& operation) noexcept {
-    note_finished(1);
     if (operation.flags != 0) [[unlikely]] {
-      return finish_flagged(operation);
+      finish_flagged(operation);
+    } else {
+      finish_unflagged(operation);
     }
-    finish_unflagged(operation);
+    note_finished(1);
   }
-  // The caller must `note_finished`.
+  // `note_finished` must follow, and not come before: its reader takes no lock to test a request.
   static void finish_unflagged(Operation& operation) noexcept {
     operation.stage = Operation::Stage::idle;
     operation.done.store(true, std::memory_order_release);
