@@ -12,6 +12,7 @@
 
 #include "base/clock.hpp"
 #include "engine/event.hpp"
+#include "os/mutex.hpp"
 #include "os/thread.hpp"
 
 namespace headway::engine {
@@ -20,7 +21,7 @@ namespace headway::engine {
 // knows which are running, so that removal can wait. Under the engine's mutex, which `guard` holds.
 class Dispatcher {
  public:
-  using Guard = std::unique_lock<std::mutex>;
+  using Guard = std::unique_lock<os::Mutex>;
 
   explicit Dispatcher(Engine& engine) noexcept : engine_(engine) {}
 
@@ -74,7 +75,7 @@ class Dispatcher {
   Engine& engine_;
   base::IntrusiveList<Run> runs_;
   std::uint64_t last_run_ = 0;
-  std::condition_variable run_ended_;
+  std::condition_variable_any run_ended_;
   // Each key's text is its account's.
   std::map<std::pair<const Context*, std::string_view>, std::unique_ptr<Account>> accounts_;
   Lateness lateness_;

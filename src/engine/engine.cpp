@@ -29,7 +29,7 @@ class Slack {
 
 bool Engine::is_this_thread() const noexcept { return this_engine == this && !inherited(); }
 
-void Engine::post(Handler command) {
+void Engine::post(Handler&& command) {
   require_usable();
   commands_.post(std::move(command),
                  [this]() -> Handler { return [lease = Lease(*this, Need::commands)] {}; });

@@ -54,7 +54,7 @@ class Engine {
   void release(Need need) noexcept;
 
   // As the public class describes.
-  void post(Handler command);
+  void post(Handler&& command);
   void configure(Configuration configuration);
   void start();
   void stop(Wait wait);
@@ -65,7 +65,11 @@ class Engine {
   // Whether this is the copy in a forked child, which may not be locked.
   [[nodiscard]] bool inherited() const noexcept { return fork_depth_ != os::fork_depth(); }
   // Throws Error if it is inherited, or private and stopped.
-  void require_usable() const;
+  void require_usable() const {
+    if (!running()) [[unlikely]] {
+      refuse_unless_shared();
+    }
+  }
   [[nodiscard]] static Error stopped_error();
   [[nodiscard]] std::shared_ptr<const base::Log> log() noexcept;
 
@@ -110,6 +114,7 @@ class Engine {
   explicit Engine(Configuration (*defaults)());
   ~Engine() = default;
 
+  void refuse_unless_shared() const;
   void begin_life(const Configuration& configuration);
   void end_life(Guard& guard, Wait wait) noexcept;
   static void warn_of_leftovers() noexcept;
@@ -128,7 +133,7 @@ class Engine {
   std::atomic<std::size_t> registrations_{0};
   std::atomic<bool> warns_{true};
 
-  std::mutex mutex_;  // For what follows, and for every event's state.
+  alignas(os::sharing_distance) os::Mutex mutex_;  // For what follows, and for every event's state.
   std::shared_ptr<Life> life_;
   std::weak_ptr<Life> last_life_;
   std::size_t needs_ = 0;

@@ -176,9 +176,9 @@ void Engine::end_life(Guard& guard, Wait wait) noexcept {
 
 Error Engine::stopped_error() { return {Errc::engine_stopped, "the engine has been stopped"}; }
 
-void Engine::require_usable() const {
+void Engine::refuse_unless_shared() const {
   if (inherited()) throw Error(Errc::forked, "the engine was inherited through fork");
-  if (defaults_ == nullptr && !running_.load(std::memory_order_relaxed)) throw stopped_error();
+  if (defaults_ == nullptr) throw stopped_error();
 }
 
 std::shared_ptr<const base::Log> Engine::log() noexcept {

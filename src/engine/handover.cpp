@@ -12,8 +12,6 @@
 namespace headway::engine {
 namespace {
 
-constexpr int spins_before_sleep = 100;
-
 struct FreeCallers {
   std::mutex mutex;
   Caller* first = nullptr;
@@ -25,38 +23,19 @@ struct FreeCallers {
 Handover::Handover(Lock kind)
     : biased_(kind == Lock::biased && os::can_fence_all_threads()), spins_(kind == Lock::spin) {}
 
-bool Handover::try_take_mutex() noexcept {
-  std::uint32_t expected = unlocked;
-  return mutex_.compare_exchange_strong(expected, locked);
-}
-
 void Handover::take_mutex() noexcept {
-  if (try_take_mutex()) return;
+  if (mutex_.try_lock()) return;
+  const auto ask = [this] { ask_for_turn(); };
   waiting_.fetch_add(1);
-  if (!spin_for_mutex()) {
-    while (mutex_.exchange(contended) != unlocked) {
-      ask_for_turn();
-      os::sleep_on(mutex_, contended);
-    }
+  if (spins_) {
+    while (!mutex_.spin(ask)) std::this_thread::yield();  // The holder may need this CPU.
+  } else {
+    mutex_.lock(ask);
   }
   waiting_.fetch_sub(1);
 }
 
-bool Handover::spin_for_mutex() noexcept {
-  do {
-    for (int spin = 0; spin < spins_before_sleep; ++spin) {
-      ask_for_turn();
-      os::relax();
-      if (mutex_.load(std::memory_order_relaxed) == unlocked && try_take_mutex()) return true;
-    }
-    if (spins_) std::this_thread::yield();  // The holder may need this CPU.
-  } while (spins_);
-  return false;
-}
-
-void Handover::unlock() noexcept {
-  if (mutex_.exchange(unlocked) == contended) os::wake_one(mutex_);
-}
+void Handover::unlock() noexcept { mutex_.unlock(); }
 
 // With the mutex held. Returns whether no favoured thread is inside.
 bool Handover::revoke() noexcept {
@@ -132,7 +111,7 @@ bool Handover::try_lock() noexcept {
     lock_after_revocation();
     return true;
   }
-  while (waiting_.load() == 0 && try_take_mutex()) {
+  while (waiting_.load() == 0 && mutex_.try_lock()) {
     const std::uint32_t departures = departures_.load();
     if (revoke()) return true;
     unlock();

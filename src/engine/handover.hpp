@@ -7,6 +7,7 @@
 #include <cstdint>
 
 #include "os/cpu.hpp"
+#include "os/mutex.hpp"
 
 namespace headway::engine {
 
@@ -75,7 +76,6 @@ class Handover {
   }
 
  private:
-  enum : std::uint32_t { unlocked, locked, contended };
   static constexpr std::uint32_t shortest_run = 8;
   static constexpr std::uint32_t longest_run = 1U << 16U;
 
@@ -83,9 +83,7 @@ class Handover {
     std::atomic_signal_fence(std::memory_order_seq_cst);  // Partner: the fence in `revoke`.
     return favoured_.load(std::memory_order_relaxed) == me;
   }
-  bool try_take_mutex() noexcept;
   void take_mutex() noexcept;
-  bool spin_for_mutex() noexcept;
   bool revoke() noexcept;
   bool step_outside() noexcept;
   void announce_departure() noexcept;
@@ -99,7 +97,7 @@ class Handover {
       &unenrolled;
 
   std::atomic<Caller*> favoured_{nullptr};  // Written under the mutex.
-  std::atomic<std::uint32_t> mutex_{unlocked};
+  os::Mutex mutex_;
   std::atomic<std::uint32_t> departures_{0};  // Of threads that lost the favour while inside.
   std::atomic<std::uint32_t> waiting_{0};  // For the mutex. Those that only try give way to them.
   std::atomic<bool> wanted_{false};

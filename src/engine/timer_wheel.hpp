@@ -27,6 +27,7 @@ class TimerWheel {
     bucket.earliest = bucket.items.empty() ? time : std::min(bucket.earliest, time);
     bucket.items.push_back(item);
     occupied_[at.level] |= std::uint64_t{1} << at.digit;
+    occupied_levels_ |= 1U << at.level;
   }
 
   // Leaves `earliest` as it was, unless that empties a bucket.
@@ -101,7 +102,8 @@ class TimerWheel {
   Bucket& bucket_at(Position at) noexcept { return buckets_[at.level][at.digit]; }
 
   bool find_first(Position& at) noexcept {
-    for (at.level = 0; at.level < levels; ++at.level) {
+    for (; occupied_levels_ != 0; occupied_levels_ &= occupied_levels_ - 1) {
+      at.level = static_cast<unsigned>(std::countr_zero(occupied_levels_));
       for (std::uint64_t& bits = occupied_[at.level]; bits != 0; bits &= bits - 1) {
         at.digit = static_cast<unsigned>(std::countr_zero(bits));
         if (!bucket_at(at).items.empty()) return true;
@@ -111,7 +113,9 @@ class TimerWheel {
   }
 
   std::uint64_t time_ = 0;
-  std::array<std::uint64_t, levels> occupied_{};  // A bit may stay after its bucket has emptied.
+  // A bit in these may stay after its buckets have emptied.
+  unsigned occupied_levels_ = 0;
+  std::array<std::uint64_t, levels> occupied_{};
   std::array<std::array<Bucket, digits>, levels> buckets_;
 };
 

@@ -35,7 +35,7 @@ void UserContext::let_go() noexcept {
                                 context.name());
 }
 
-void UserContext::post(Handler command) {
+void UserContext::post(Handler&& command) {
   context.engine().require_usable();
   commands_.post(std::move(command), [this] {
     Handler keeper = [reference = ContextReference(*this)] {};

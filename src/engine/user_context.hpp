@@ -32,7 +32,7 @@ class UserContext final : public detail::Holdable {
   void let_go() noexcept override;
 
   // Throws Error.
-  void post(Handler command);
+  void post(Handler&& command);
 
   struct OwnedContext : Context {
     OwnedContext(UserContext& its_owner, Engine& engine, Lock lock)

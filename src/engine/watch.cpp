@@ -29,44 +29,52 @@ void Watch::arm(Io interest) noexcept {
 
 Io Watch::events() noexcept { return Dispatcher::events_of_this_run(); }
 
-void WatchTable::attach(os::Poller& poller) {
-  for (const auto& [handle, descriptor] : descriptors_) {
-    poller.add(handle, descriptor.key, Io::none, os::Trigger::once);
+template <class Visit>
+void WatchTable::for_each_descriptor(Visit visit) {
+  for (const std::unique_ptr<Page>& page : pages_) {
+    if (!page) continue;
+    for (WatchedDescriptor& descriptor : *page) {
+      if (descriptor.key != 0) visit(descriptor);
+    }
   }
+}
+
+void WatchTable::attach(os::Poller& poller) {
+  for_each_descriptor([&](const WatchedDescriptor& descriptor) {
+    poller.add(descriptor.handle, descriptor.key, Io::none, os::Trigger::once);
+  });
   poller_ = &poller;
-  for (auto& [handle, descriptor] : descriptors_) {
+  for_each_descriptor([this](WatchedDescriptor& descriptor) {
     descriptor.armed = Io::none;
     descriptor.trigger = os::Trigger::once;
     update(descriptor);
-  }
+  });
+}
+
+WatchedDescriptor& WatchTable::place_for(os::NativeHandle handle) {
+  const auto number = static_cast<std::size_t>(handle);
+  if (number / page_size >= pages_.size()) pages_.resize(number / page_size + 1);
+  std::unique_ptr<Page>& page = pages_[number / page_size];
+  if (!page) page = std::make_unique<Page>();
+  return (*page)[number % page_size];
 }
 
 void WatchTable::add(Watch& watch, os::NativeHandle handle) {
   if (poller_ == nullptr) throw Engine::stopped_error();
   if (++last_serial_ == 0) last_serial_ = 1;
   const os::Poller::Key key = last_serial_ * first_key + static_cast<std::uint32_t>(handle);
-  const auto [entry, is_new] = descriptors_.try_emplace(handle);
-  WatchedDescriptor& descriptor = entry->second;
-  try {
-    if (poller_->add(handle, key, Io::none, os::Trigger::once)) {
-      // Any watches here are of an earlier file with this number, closed before they were removed.
-      descriptor.watches.drain([](Watch& stale) { stale.descriptor_ = nullptr; });
-    } else if (is_new) {
-      throw base::failure(std::make_error_code(std::errc::bad_file_descriptor),
-                          "descriptor {} was closed, and its number is now the engine's own",
-                          handle);
-    } else {
-      watch.descriptor_ = &descriptor;
-      return descriptor.watches.push_back(watch);
-    }
-  } catch (...) {
-    if (is_new) descriptors_.erase(entry);
-    throw;
+  WatchedDescriptor& descriptor = place_for(handle);
+  if (poller_->add(handle, key, Io::none, os::Trigger::once)) {
+    // Any watches here are of an earlier file with this number, closed before they were removed.
+    descriptor.watches.drain([](Watch& stale) { stale.descriptor_ = nullptr; });
+    descriptor.handle = handle;
+    descriptor.key = key;
+    descriptor.armed = Io::none;
+    descriptor.trigger = os::Trigger::once;
+  } else if (descriptor.key == 0) {
+    throw base::failure(std::make_error_code(std::errc::bad_file_descriptor),
+                        "descriptor {} was closed, and its number is now the engine's own", handle);
   }
-  descriptor.handle = handle;
-  descriptor.key = key;
-  descriptor.armed = Io::none;
-  descriptor.trigger = os::Trigger::once;
   watch.descriptor_ = &descriptor;
   descriptor.watches.push_back(watch);
 }
@@ -76,9 +84,8 @@ void WatchTable::remove(Watch& watch) noexcept {
   if (descriptor == nullptr) return;
   descriptor->watches.erase(watch);
   if (!descriptor->watches.empty()) return update(*descriptor);
-  const os::NativeHandle handle = descriptor->handle;
-  if (poller_ != nullptr) poller_->remove(handle);
-  descriptors_.erase(handle);
+  if (poller_ != nullptr) poller_->remove(descriptor->handle);
+  descriptor->key = 0;
 }
 
 bool WatchTable::change(Watch& watch, Io interest) noexcept {
@@ -110,8 +117,10 @@ void WatchTable::release(Watch& watch) noexcept {
 }
 
 WatchedDescriptor* WatchTable::find(os::Poller::Key key) noexcept {
-  const auto found = descriptors_.find(static_cast<os::NativeHandle>(key % first_key));
-  return found != descriptors_.end() && found->second.key == key ? &found->second : nullptr;
+  if (key < first_key) return nullptr;
+  const std::size_t number = key % first_key;
+  WatchedDescriptor& descriptor = (*pages_[number / page_size])[number % page_size];
+  return descriptor.key == key ? &descriptor : nullptr;
 }
 
 // With no interest the trigger is `once`, since an error would be reported for ever otherwise.

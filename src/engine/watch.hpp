@@ -2,9 +2,11 @@
 
 #include <headway/engine/types.hpp>
 
+#include <array>
 #include <cstdint>
+#include <memory>
 #include <string_view>
-#include <unordered_map>
+#include <vector>
 
 #include "engine/event.hpp"
 #include "os/poller.hpp"
@@ -47,7 +49,7 @@ class Watch : public Event, public base::ListNode<OnDescriptor> {
 
 struct WatchedDescriptor {
   os::NativeHandle handle = os::no_handle;
-  os::Poller::Key key = 0;
+  os::Poller::Key key = 0;  // Zero while it has no watches.
   // What the poller was last told, or has made of it.
   Io armed = Io::none;
   os::Trigger trigger = os::Trigger::once;
@@ -87,12 +89,19 @@ class WatchTable {
   void release(Watch& watch) noexcept;
 
  private:
+  static constexpr std::size_t page_size = 128;
+  using Page = std::array<WatchedDescriptor, page_size>;
+
+  template <class Visit>
+  void for_each_descriptor(Visit visit);
+  WatchedDescriptor& place_for(os::NativeHandle handle);
   static bool take_report(Watch& watch, Io events) noexcept;
   [[nodiscard]] WatchedDescriptor* find(os::Poller::Key key) noexcept;
   void update(WatchedDescriptor& descriptor) noexcept;
 
   os::Poller* poller_ = nullptr;
-  std::unordered_map<os::NativeHandle, WatchedDescriptor> descriptors_;
+  std::vector<std::unique_ptr<Page>>
+      pages_;  // By number, which spares a wake-up the misses of a hash.
   // In each key, so that a report which outlives its descriptor finds nothing.
   std::uint32_t last_serial_ = 0;
 };

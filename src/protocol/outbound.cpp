@@ -140,7 +140,10 @@ bool Outbound::send_control(const Control& frame) noexcept {
 void Outbound::advance() noexcept {
   if (link_ == nullptr) return;
   std::size_t allowance = allowance_per_turn;
-  if (!send_controls() || !send_queued(allowance) || !send_data(allowance)) link_->request_room();
+  const std::uint64_t sent_before = bytes_sent_;
+  const bool sent_all = send_controls() && send_queued(allowance) && send_data(allowance);
+  if (bytes_sent_ != sent_before) link_->end_bulk();
+  if (!sent_all) link_->request_room();
   update_clear();
 }
 

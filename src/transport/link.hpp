@@ -71,6 +71,9 @@ class Link {
                                   std::span<const base::Bytes> pieces,
                                   std::size_t size) noexcept = 0;
   [[nodiscard]] virtual std::size_t largest_bulk() const noexcept = 0;
+  // Follows each run of bulk frames, of which a sleeping peer need not hear before. One that shares
+  // this CPU would otherwise take it over for every frame.
+  virtual void end_bulk() noexcept {}
   // Another way to send a tiny frame, in order with the rest. Null if the link has no slots.
   [[nodiscard]] virtual SlotWriter* slots() noexcept { return nullptr; }
   virtual void announce() noexcept {}

@@ -239,6 +239,50 @@ TEST_P(ManualProgress, CompletedSendsLeaveWithoutAnotherCall) {
       });
 }
 
+// The last send to complete is then only partly in the link, or is corked behind one that is.
+TEST_P(ManualProgress, CompletedSendsLeaveThoughTheLinkWasFull) {
+  settings.eager_memory = 256_MiB;
+  pair(
+      [](Side& side) {
+        const Bytes out(60_KiB);
+        side.sync();
+        side.other.meet();
+        side.other.stop();
+        std::size_t completed = 0;
+        while (side.peer.send(out, 1).test()) ++completed;
+        side.other.resume();
+        side.other.tell(std::to_string(completed));
+        side.other.hear();
+      },
+      [](Side& side) {
+        Bytes in(60_KiB);
+        side.sync();
+        side.other.meet();
+        for (auto left = std::stoul(side.other.hear()); left > 0; --left) {
+          ASSERT_EQ(side.peer.receive(in, 1, {.deadline = patience}).wait().error, success);
+        }
+        side.other.tell();
+      });
+}
+
+TEST_P(PolicyChanges, CorkedSendsLeaveWhenItBecomesManual) {
+  static constexpr int bursts = 50;
+  pair(
+      [](Side& side) {
+        for (int burst = 1; burst <= bursts; ++burst) {
+          for (std::uint64_t i = 0; i < 4; ++i) send_word(side.peer, i, 1);
+          if (burst < bursts) side.worker.progress();
+        }
+        side.worker.set_progress(Progress::manual);
+        side.other.hear();
+      },
+      [](Side& side) {
+        for (std::uint64_t i = 0; i < 4 * std::uint64_t{bursts}; ++i)
+          ASSERT_EQ(receive_word(side.peer, 1), i % 4);
+        side.other.tell();
+      });
+}
+
 // The first to sleep leaves first, so whatever it was doing for the others must be passed on.
 TEST_P(ManualProgress, EachOfSeveralWaitingThreadsWakes) {
   pair(
@@ -325,6 +369,17 @@ TEST_P(ManualProgress, APollFindsADeadPeersLastMessageAndThenItsDeath) {
         EXPECT_EQ(received[1].wait().error, Errc::peer_lost);
         EXPECT_EQ(received[0].wait().error, success);
         EXPECT_EQ(word, 5U);
+      },
+      send_last_word);
+}
+
+TEST_P(ManualProgress, ADeathThatNobodyPollsForLeavesTheEngineAsleep) {
+  pair(
+      [](Side& side) {
+        side.other.meet();
+        side.other.kill();
+        std::this_thread::sleep_for(moment);
+        EXPECT_TRUE(falls_asleep(threads_named("headway").at(0)));
       },
       send_last_word);
 }

@@ -287,6 +287,26 @@ TEST(StatisticsAlone, AnAgeCountsFromWhenAThreadSlept) {
   received.cancel();
 }
 
+TEST(StatisticsAlone, ShowCallbacksThatAreHeldOrSlow) {
+  Worker worker;
+  Hold hold = worker.hold();
+  std::optional<CallbackStatistics> inside;
+  worker.receive({}, 1, {.deadline = 0s}).then([&](const Completion&) {
+    std::this_thread::sleep_for(moment);
+    inside = worker.statistics().callbacks;
+  });
+  ASSERT_TRUE(eventually([&] { return worker.statistics().callbacks.waiting == 1; }));
+  EXPECT_THAT(worker.statistics().to_string(), HasSubstr("1 waiting, held"));
+
+  hold.release();
+  ASSERT_TRUE(eventually([&] { return worker.statistics().callbacks.calls == 1; }));
+  ASSERT_TRUE(inside);
+  EXPECT_FALSE(inside->held);
+  EXPECT_GE(inside->running_for.value_or(0s), moment);
+  EXPECT_GE(worker.statistics().callbacks.longest_run, moment);
+  EXPECT_FALSE(worker.statistics().callbacks.running_for);
+}
+
 TEST(StatisticsAlone, AnEmptyHandleSaysSo) {
   EXPECT_THAT(Peer().statistics().failure, Not(IsEmpty()));
   EXPECT_THAT(Peer().statistics().to_string(), HasSubstr(Peer().statistics().failure));

@@ -221,5 +221,22 @@ TEST_F(Descriptors, AnEmptyWatchCannotBeChanged) {
   EXPECT_TRUE(refused([] { Watch().change(Io::read); }, Errc::bad_argument, "empty"));
 }
 
+TEST(ClosedDescriptor, WhoseNumberTheEngineHasTakenIsStillRefused) {
+  std::array<Descriptor, 2> closed{};
+  {
+    const Sockets sockets;
+    closed = {sockets.near, sockets.far};
+  }
+  const Engine engine;
+  Context context(engine);
+  for (const Descriptor descriptor : closed) {
+    EXPECT_THROW(static_cast<void>(Watch(context, descriptor, [] {})), Error);
+  }
+  const Count calls;
+  Timer timer(context, calls);
+  timer.start(1ms);
+  EXPECT_TRUE(calls.reaches(1));
+}
+
 }  // namespace
 }  // namespace headway::test

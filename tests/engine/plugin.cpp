@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <chrono>
+#include <optional>
 
 namespace {
 
@@ -40,6 +41,24 @@ void use(const Engine& engine) {
   done.wait();
 }
 
+// Runs in dlclose, which holds the loader's lock, so no other thread may need that.
+struct Farewell {
+  Farewell() = default;
+  Farewell(const Farewell&) = delete;
+  Farewell& operator=(const Farewell&) = delete;
+  ~Farewell() {
+    if (!worker) return;
+    const Bell done;
+    worker->receive({}, 1, {.deadline = std::chrono::milliseconds(1)}).then([&](const Completion&) {
+      worker->receive({}, 1).cancel();
+      done.ring();
+    });
+    done.wait();
+  }
+
+  std::optional<Worker> worker;
+} farewell;
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -58,6 +77,8 @@ void private_engine_without_waiting() {
   use(engine);
   engine.stop_without_waiting();
 }
+
+void static_worker() { farewell.worker.emplace(); }
 
 void worker() {
   Worker made;

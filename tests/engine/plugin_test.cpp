@@ -41,7 +41,8 @@ void load_call_and_unload(const char* name) {
 using Plugin = testing::TestWithParam<const char*>;
 INSTANTIATE_TEST_SUITE_P(, Plugin,
                          testing::Values("shared_engine", "private_engine",
-                                         "private_engine_without_waiting", "worker"),
+                                         "private_engine_without_waiting", "worker",
+                                         "static_worker"),
                          [](const auto& function) { return function.param; });
 
 TEST_P(Plugin, RoundsOfLoadingLeaveNoThreadOrDescriptor) {

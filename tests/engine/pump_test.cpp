@@ -362,6 +362,14 @@ TEST_F(Pumps, AFailureInTheApplicationsPollKeepsItsCodeAndIsReportedAsAHandler) 
   }
 }
 
+TEST_F(Pumps, ADescriptorThatHangsUpIsAFailureAndNoCauseToSpin) {
+  queue.bell = sockets.near;
+  park({.on_failure = failures});
+  sockets.hang_up();
+  EXPECT_THAT(failures.take().what(), HasSubstr("hung up"));
+  EXPECT_TRUE(falls_asleep(engine));
+}
+
 TEST_F(Pumps, AFailureThatNobodyAwaitsIsLogged) {
   queue.before = [](char) { throw 42; };
   pump = Pump(context, queue, {.name = "kettle"});

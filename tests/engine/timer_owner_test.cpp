@@ -62,6 +62,16 @@ TEST_F(TimerOwners, DestructionWaitsForARunAndDropsWhatItAdds) {
   EXPECT_EQ(destroyed.value(), 1);
 }
 
+TEST_F(TimerOwners, DestructionWaitsForARunThatHasDroppedItsOwnTimer) {
+  std::unique_ptr<Object> object = make_object();
+  object->timers.every(1ms, [this, &timers = object->timers] {
+    timers.drop_all();
+    gate();
+  });
+  gate.await();
+  EXPECT_TRUE(waits_until([&] { object.reset(); }, [&] { gate.open(); }));
+}
+
 TEST_F(TimerOwners, AHandlerMayDestroyItsOwner) {
   std::unique_ptr<Object> object = make_object();
   {

@@ -28,7 +28,8 @@ class HEADWAY_EXPORT Callback {
   Callback() = default;
   Callback(const Callback&) = delete;
   Callback& operator=(const Callback&) = delete;
-  virtual ~Callback() = default;
+  // Not inline, or the library could bind to a plugin's copy of the type, and so keep that loaded.
+  virtual ~Callback();
   virtual void call(const Completion& completion) = 0;
 };
 

@@ -53,7 +53,7 @@ class HEADWAY_EXPORT ChannelSource {
   ChannelSource() = default;
   ChannelSource(const ChannelSource&) = delete;
   ChannelSource& operator=(const ChannelSource&) = delete;
-  virtual ~ChannelSource() = default;
+  virtual ~ChannelSource();
 
   virtual bool fetch() = 0;
   virtual std::uint64_t id() = 0;

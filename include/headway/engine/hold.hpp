@@ -2,8 +2,6 @@
 /// The guard that keeps handlers from running.
 #pragma once
 
-#include <headway/export.hpp>
-
 #include <utility>
 
 namespace headway {
@@ -12,7 +10,7 @@ namespace detail {
 struct EngineAccess;
 
 // Never freed, so a guard may outlive what it held.
-class HEADWAY_EXPORT Holdable {
+class Holdable {
  public:
   virtual void let_go() noexcept = 0;
 

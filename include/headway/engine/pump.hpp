@@ -31,7 +31,7 @@ class HEADWAY_EXPORT CompletionSource {
   CompletionSource(const CompletionSource&) = delete;
   CompletionSource& operator=(const CompletionSource&) = delete;
   /// Destroy its pump first.
-  virtual ~CompletionSource() = default;
+  virtual ~CompletionSource();
 
   /// Deals with up to `most` completions without blocking, and returns how many.
   virtual std::size_t poll(std::size_t most) = 0;

@@ -54,7 +54,7 @@ bool ShmLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
 bool ShmLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
                    std::size_t size) noexcept {
   if (!writer_.write(kind, word, pieces, size)) return false;
-  if (writer_.slots().needs_announcing()) announce();
+  if (kind != bulk_kind && writer_.slots().needs_announcing()) announce();
   return true;
 }
 

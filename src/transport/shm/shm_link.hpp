@@ -52,6 +52,9 @@ class ShmLink final : public Link,
   [[nodiscard]] std::size_t largest_bulk() const noexcept override;
   [[nodiscard]] SlotWriter* slots() noexcept override { return &writer_.slots(); }
   void announce() noexcept override;
+  void end_bulk() noexcept override {
+    if (writer_.slots().needs_announcing()) announce();
+  }
   void request_room() noexcept override;
   void expect_answer() noexcept override;
   bool flush() noexcept override { return true; }

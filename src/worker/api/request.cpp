@@ -53,6 +53,8 @@ void dispose(Operation& operation) noexcept {
 
 }  // namespace
 
+detail::Callback::~Callback() = default;
+
 void detail::release(Outcome* outcome) noexcept {
   auto& operation = static_cast<Operation&>(*outcome);
   // Once it is done and has no flags, its worker has no further interest in it.

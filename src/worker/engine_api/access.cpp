@@ -12,12 +12,8 @@ engine::UserContext& detail::EngineAccess::of(const Context& context) {
 
 namespace worker {
 
-void require_present(bool present, std::string_view what) {
-  if (!present) throw base::failure(Errc::bad_argument, "the {} is empty", what);
-}
-
-void require_own(const engine::Context& context) {
-  if (context.inherited()) context.engine().require_usable();
+void refuse_empty(std::string_view what) {
+  throw base::failure(Errc::bad_argument, "the {} is empty", what);
 }
 
 Stake Stake::take(engine::UserContext& context) {

@@ -33,9 +33,15 @@ namespace headway::worker {
 
 using detail::EngineAccess;
 
-// Throws Error, naming `what`, unless `present`.
-void require_present(bool present, std::string_view what);
-void require_own(const engine::Context& context);
+[[noreturn]] void refuse_empty(std::string_view what);
+
+// These throw Error.
+inline void require_present(bool present, std::string_view what) {
+  if (!present) refuse_empty(what);
+}
+inline void require_own(const engine::Context& context) {
+  if (context.inherited()) context.engine().require_usable();
+}
 
 inline Hold hold(engine::UserContext& context) noexcept {
   context.context.hold();

@@ -215,6 +215,8 @@ void ChannelState::pause(std::string_view reason) noexcept {
                                   reason);
 }
 
+ChannelSource::~ChannelSource() = default;
+
 std::shared_ptr<ChannelState> make_channel(Context& context, std::shared_ptr<ChannelSource> source,
                                            const ChannelTraits& traits) {
   worker::require_present(traits.can_fetch, "channel's fetch function");

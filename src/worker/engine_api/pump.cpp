@@ -230,6 +230,8 @@ detail::PumpState* own(const std::shared_ptr<detail::PumpState>& state) noexcept
 
 }  // namespace
 
+CompletionSource::~CompletionSource() = default;
+
 Pump::Pump() noexcept = default;
 
 Pump::Pump(Context& context, CompletionSource& source, PumpOptions options) {
