@@ -371,6 +371,7 @@ class Workloads {
   double send_burst(const Buffers& buffers, std::span<Request> requests, double compute) {
     for (std::size_t slot = 0; slot < requests.size(); ++slot) stamp(buffers[slot], next_number_++);
     await_signal();
+    meet();  // The receiver may still be in the call that sent the signal.
     const double start = now();
     for (std::size_t slot = 0; slot < requests.size(); ++slot) {
       link_.send(requests[slot], buffers[slot], data_tag);
@@ -391,6 +392,7 @@ class Workloads {
       link_.receive(requests[slot], buffers[slot], data_tag);
     }
     signal();
+    side_.arrive();
     for (Request& request : requests) link_.wait(request);
     const double arrival = now();
     side_.arrive();

@@ -74,6 +74,7 @@ void Engine::collect(Life& life, std::span<const os::Poller::Ready> ready) noexc
     watches_.match(each, [this](Watch& watch) { report(watch); });
   }
   report_raised();
+  if (life.alarm_time == base::never && timers_.empty()) return;
   const base::Time now = base::Clock::now();
   // A time that has passed is no longer on the alarm, whether or not we have seen it ring.
   if (life.alarm_time <= now) life.alarm_time = base::never;

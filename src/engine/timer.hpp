@@ -98,6 +98,7 @@ class TimerTable {
 
   // The next whose handler is to run, or null.
   [[nodiscard]] Timer* pop_due(base::Time now) noexcept;
+  [[nodiscard]] bool empty() noexcept { return std::min(next_alarm(), next_lax()) == base::never; }
   [[nodiscard]] base::Time next_alarm() noexcept;
   [[nodiscard]] base::Time next_lax() noexcept { return wheel(Pace::lax).earliest(); }
 
