@@ -185,7 +185,7 @@ void Dispatcher::count_this_run_as(std::uint64_t calls) noexcept { this_run->cal
 void Dispatcher::report_exception() noexcept {
   ++this_run->exceptions;
   const Account& account = *this_run->account;
-  account.context->engine().log()->write(LogLevel::error, "the handler \"{}\" of \"{}\" threw: {}",
+  account.context->engine().log()->write(LogLevel::error, R"(the handler "{}" of "{}" threw: {})",
                                          account.statistics.name, account.statistics.context,
                                          base::current_failure().what());
 }

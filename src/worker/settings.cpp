@@ -216,13 +216,27 @@ constexpr std::array table{
         "HEADWAY_EAGER_MEMORY",
         "The most that a worker holds of messages that no receive has matched. Past it, sends wait "
         "for their match."),
-    row<&Settings::progress, Policy>("HEADWAY_PROGRESS", "Who moves a worker's data while the program neither polls nor waits: the engine, nobody, or a thread of the worker's own."),
-    row<&Settings::progress_spin, Duration<0>>("HEADWAY_PROGRESS_SPIN", "How long a dedicated thread spins after its last work."),
-    row<&Settings::thread_cpus, CpuList>("HEADWAY_THREAD_CPUS", "The CPUs that background threads may run on. With all, those of the thread that starts them."),
-    row<&Settings::thread_priority, Priority>("HEADWAY_THREAD_PRIORITY", "The priority of background threads. One that is refused gives a warning."),
-    row<&Settings::thread_stack_min, Size>("HEADWAY_THREAD_STACK_MIN", "The least stack that a background thread has."),
-    row<&Settings::thread_stack_pad, Size>("HEADWAY_THREAD_STACK_PAD", "How much stack a background thread has beyond the system's default."),
-    row<&Settings::timer_resolution, Duration<0>>("HEADWAY_TIMER_RESOLUTION", "An engine wakes for the program's timers only on multiples of this, so that near ones share a wake-up."),
+    row<&Settings::progress, Policy>(
+        "HEADWAY_PROGRESS",
+        "Who moves a worker's data while the program neither polls nor waits: the engine, nobody, "
+        "or a thread of the worker's own."),
+    row<&Settings::progress_spin, Duration<0>>(
+        "HEADWAY_PROGRESS_SPIN", "How long a dedicated thread spins after its last work."),
+    row<&Settings::thread_cpus, CpuList>("HEADWAY_THREAD_CPUS",
+                                         "The CPUs that background threads may run on. With all, "
+                                         "those of the thread that starts them."),
+    row<&Settings::thread_priority, Priority>(
+        "HEADWAY_THREAD_PRIORITY",
+        "The priority of background threads. One that is refused gives a warning."),
+    row<&Settings::thread_stack_min, Size>("HEADWAY_THREAD_STACK_MIN",
+                                           "The least stack that a background thread has."),
+    row<&Settings::thread_stack_pad, Size>(
+        "HEADWAY_THREAD_STACK_PAD",
+        "How much stack a background thread has beyond the system's default."),
+    row<&Settings::timer_resolution, Duration<0>>(
+        "HEADWAY_TIMER_RESOLUTION",
+        "An engine wakes for the program's timers only on multiples of this, so that near ones "
+        "share a wake-up."),
     row<&Settings::log_level, Level>("HEADWAY_LOG_LEVEL", "How much is logged."),
 };
 

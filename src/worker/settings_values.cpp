@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <set>
 #include <charconv>
 #include <cstdint>
 #include <limits>
+#include <set>
 #include <span>
 
 #include "base/text.hpp"
@@ -186,7 +186,8 @@ std::optional<std::vector<unsigned>> read_cpus(std::string_view text) {
   for (const std::string& item : read_list(joined)) {
     const std::size_t dash = item.find('-');
     const std::optional<int> first = read_integer(item.substr(0, dash));
-    const std::optional<int> last = dash == std::string::npos ? first : read_integer(item.substr(dash + 1));
+    const std::optional<int> last =
+        dash == std::string::npos ? first : read_integer(item.substr(dash + 1));
     if (!first || !last || *first > *last || *last > last_cpu) return std::nullopt;
     for (int cpu = *first; cpu <= *last; ++cpu) cpus.insert(static_cast<unsigned>(cpu));
   }

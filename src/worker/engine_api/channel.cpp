@@ -231,8 +231,8 @@ Subscription subscribe(const std::shared_ptr<ChannelState>& channel,
 }
 
 std::size_t poll_channel(const std::shared_ptr<ChannelState>& channel) noexcept {
-  const std::shared_ptr<ChannelState> kept = channel;  // A handler may destroy the handle.
-  return kept != nullptr ? kept->poll() : 0;
+  // On a copy, since a handler may destroy the handle.
+  return channel != nullptr ? channel->shared_from_this()->poll() : 0;
 }
 
 void remove(SubscriptionState*& state, Wait wait) noexcept {

@@ -10,7 +10,6 @@
 namespace headway {
 
 using detail::TimerState;
-using detail::Wait;
 
 struct detail::TimerOwnerState {
   TimerOwnerState(engine::UserContext& owner, std::string_view timer_name)
