@@ -106,7 +106,7 @@ class Hold {
   }
   Hold(const Hold&) = delete;
   Hold& operator=(const Hold&) = delete;
-  ~Hold() {
+  [[gnu::always_inline]] ~Hold() {
     if (favoured_ != nullptr) [[likely]] {
       if (!context_.leave_favoured(*favoured_)) context_.finish_leaving();
     } else if (locked_ && context_.unlock()) {

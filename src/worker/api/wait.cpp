@@ -24,7 +24,7 @@ bool is_done(const Operation* operation) noexcept {
 }
 
 // Leaves the polling to another thread that is in the way. Returns whether anything moved.
-inline bool poll(Home& home) noexcept {
+[[gnu::always_inline]] inline bool poll(Home& home) noexcept {
   const engine::Hold hold(home.context, std::try_to_lock);
   return hold && home.core != nullptr && home.core->pump().poll();
 }
