@@ -28,7 +28,7 @@ headway_warnings(headway_objects)
 # All that a message passes through is one unit, so that the compiler sees across its layers.
 set_target_properties(headway_objects PROPERTIES UNITY_BUILD ${HEADWAY_UNITY} UNITY_BUILD_MODE GROUP)
 foreach(source IN LISTS headway_sources)
-  if(source MATCHES "^(transport|protocol|worker/api)/|^engine/(context|handover|pump|task_queue)")
+  if(source MATCHES "^(transport|protocol|worker/api)/|^memory/(buffer_pool|region\\.)|^engine/(context|handover|pump|task_queue)")
     set(group messages)
   elseif(source MATCHES "^(engine|worker/engine_api)/")
     set(group engine)

@@ -31,24 +31,42 @@ set(headway_sources
   engine/timer_group.cpp
   engine/user_context.cpp
   engine/watch.cpp
+  memory/arena.cpp
+  memory/buffer_pool.cpp
+  memory/region.cpp
+  memory/region_table.cpp
   transport/shm/shm_link.cpp
   transport/shm/shm_transport.cpp
   transport/tcp/tcp_link.cpp
   transport/tcp/tcp_transport.cpp
+  protocol/active/receiver.cpp
+  protocol/active/sender.cpp
   protocol/budget.cpp
+  protocol/collector.cpp
   protocol/inbound.cpp
   protocol/matcher.cpp
   protocol/operations.cpp
   protocol/outbound.cpp
   protocol/posted_queue.cpp
+  protocol/remote/initiator.cpp
+  protocol/remote/initiator_direct.cpp
+  protocol/remote/initiator_frames.cpp
+  protocol/remote/responder.cpp
   protocol/session.cpp
+  protocol/shared_buffer.cpp
   protocol/spare_operations.cpp
   protocol/unexpected_queue.cpp
+  worker/api/active.cpp
   worker/api/background.cpp
+  worker/api/completion_queue.cpp
+  worker/api/counter.cpp
   worker/api/notifier.cpp
+  worker/api/one_sided.cpp
   worker/api/peer.cpp
   worker/api/receive.cpp
+  worker/api/region.cpp
   worker/api/request.cpp
+  worker/api/scheduler.cpp
   worker/api/send.cpp
   worker/api/spinner.cpp
   worker/api/start.cpp

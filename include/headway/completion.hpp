@@ -18,11 +18,11 @@ namespace headway {
 struct HEADWAY_EXPORT Completion {
   /// Empty on success. Compares with `Errc`, and with `std::errc` where one fits.
   std::error_code error{};
-  /// The size of the message in bytes: its real size, even if it was truncated.
+  /// The size in bytes of the message, reply or access: its real size, even if it was truncated.
   std::size_t size = 0;
-  /// The tag that the message was sent with.
+  /// The tag that the message was sent with; for an active message, its handler's id.
   Tag tag = 0;
-  /// The other side: who sent the message, or for a send, who it went to.
+  /// The other side: who sent the message, or for a send or access, who it went to.
   Peer source{};
   /// The immediate data of a received message, if the sender gave any.
   std::optional<std::uint64_t> immediate{};

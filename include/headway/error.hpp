@@ -35,9 +35,15 @@ enum class Errc {
   blocked_in_callback,  ///< A callback tried to wait. `resource_deadlock_would_occur`
   forked,               ///< The handle was inherited through `fork`. `bad_file_descriptor`
   bad_argument,         ///< An argument is out of range, or a handle is empty. `invalid_argument`
-  duplicate_id,         ///< The id has a subscriber already. `file_exists`
+  duplicate_id,         ///< The id or key is taken already. `file_exists`
   engine_stopped,       ///< The private engine has been stopped. `operation_canceled`
   in_use,               ///< Something else needs it as it is. `device_or_resource_busy`
+  bad_key,              ///< The peer has no such region, or no longer. `bad_address`
+  out_of_range,         ///< The access does not lie within the region. `result_out_of_range`
+  missing_right,        ///< The region does not allow the access. `permission_denied`
+  misaligned,           ///< An atomic's word is not aligned to its size. `invalid_argument`
+  no_such_handler,      ///< The peer has no handler with the id. `function_not_supported`
+  declined,             ///< The handler refused the payload, or gave no reply. `operation_canceled`
 };
 
 /// The category of `Errc`, named "headway".

@@ -11,6 +11,9 @@ namespace headway {
 /// What a message is matched by. All 64 bits are the user's.
 using Tag = std::uint64_t;
 
+/// What an active message's handler is found by. All 32 bits are the user's.
+using HandlerId = std::uint32_t;
+
 /// The bits of a tag that a receive compares. A type of its own, so that it is never taken for a
 /// tag.
 struct TagMask {
@@ -79,6 +82,12 @@ struct SendOptions {
 struct ReceiveOptions {
   /// The bits of the tag that must be equal.
   TagMask mask = exact_tag;
+  /// If unfinished by then, the operation is cancelled and completes with `Errc::timed_out`.
+  Deadline deadline{};
+};
+
+/// Options of an active message or a call.
+struct ActiveOptions {
   /// If unfinished by then, the operation is cancelled and completes with `Errc::timed_out`.
   Deadline deadline{};
 };

@@ -5,7 +5,9 @@
 #include <headway/buffer.hpp>
 #include <headway/error.hpp>
 #include <headway/export.hpp>
+#include <headway/one_sided.hpp>
 #include <headway/options.hpp>
+#include <headway/region.hpp>
 
 #include <compare>
 #include <cstddef>
@@ -15,6 +17,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 namespace headway {
 
@@ -82,13 +85,82 @@ class HEADWAY_EXPORT Peer {
   [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
                                                     TagMask mask = exact_tag) const noexcept;
 
+  /// Sends an active message to the peer's handler for `id`. `header` is copied, and may have up
+  /// to `largest_active_header` bytes. A peer's handlers are called in the order sent.
+  ///
+  /// Completion means that `payload` is free. An announced one waits for the handler to receive or
+  /// decline it. Until the peer has confirmed that it knows `id`, each message waits for that too,
+  /// and gets `Errc::no_such_handler` if it does not.
+  inline Request send_active(HandlerId id, SendBuffer header, SendBuffer payload = {},
+                             const ActiveOptions& options = {}) const noexcept;
+
+  /// Like `send_active`, but completes once the handler's reply has landed in `reply`, and gives
+  /// the size of that. A larger one fills the buffer, and completes with `Errc::truncated`.
+  Request call(HandlerId id, SendBuffer header, SendBuffer payload, ReceiveBuffer reply,
+               const ActiveOptions& options = {}) const noexcept;
+
+  /// Writes `buffer` to the peer's `region` at `offset`. Success means that the data is there. A
+  /// put that is refused changes nothing; one that is cancelled may be written in part or whole.
+  /// An aligned word of 4 or 8 bytes is written at once, so the owner may watch it atomically.
+  inline Request put(SendBuffer buffer, const RemoteRegion& region,
+                     std::uint64_t offset) const noexcept;
+  /// The same, with options.
+  inline Request put(SendBuffer buffer, const RemoteRegion& region, std::uint64_t offset,
+                     const PutOptions& options) const noexcept;
+  /// Writes many pieces as one operation, in any order. If one is out of range, none is written.
+  /// The list is copied; what it points to is borrowed.
+  Request put_batch(std::span<const PutPiece> pieces, const RemoteRegion& region,
+                    const PutOptions& options = {}) const noexcept;
+
+  /// Fills `buffer` from the peer's `region` at `offset`. An aligned word of 4 or 8 bytes is read
+  /// at once.
+  inline Request get(ReceiveBuffer buffer, const RemoteRegion& region, std::uint64_t offset,
+                     const AccessOptions& options = {}) const noexcept;
+  /// Fills many pieces as one operation. The list is copied; what it points to is borrowed.
+  Request get_batch(std::span<const GetPiece> pieces, const RemoteRegion& region,
+                    const AccessOptions& options = {}) const noexcept;
+
+  /// Changes the `Word` at `offset`, as in `atomic<std::uint64_t>(Atomic::add, region, 0, 1)`. Its
+  /// address must be a multiple of its size. This is atomic among all peers and the owner's
+  /// `std::atomic_ref`, and atomics on one region through one `Peer` keep their order.
+  template <AtomicWord Word>
+  Request atomic(Atomic operation, const RemoteRegion& region, std::uint64_t offset,
+                 std::type_identity_t<Word> operand,
+                 const AccessOptions& options = {}) const noexcept;
+  /// The same, and sets `previous`, which is borrowed like a buffer, to what the word was.
+  template <AtomicWord Word>
+  Request fetch_atomic(Word& previous, Atomic operation, const RemoteRegion& region,
+                       std::uint64_t offset, std::type_identity_t<Word> operand,
+                       const AccessOptions& options = {}) const noexcept;
+
+  /// Like `atomic`: sets the word to `desired` if it equals `expected`.
+  template <AtomicWord Word>
+  Request compare_swap(const RemoteRegion& region, std::uint64_t offset,
+                       std::type_identity_t<Word> expected, std::type_identity_t<Word> desired,
+                       const AccessOptions& options = {}) const noexcept;
+  /// The same, and sets `previous` to what the word was: so to `expected` if it was swapped.
+  template <AtomicWord Word>
+  Request fetch_compare_swap(Word& previous, const RemoteRegion& region, std::uint64_t offset,
+                             std::type_identity_t<Word> expected,
+                             std::type_identity_t<Word> desired,
+                             const AccessOptions& options = {}) const noexcept;
+
+  /// Completes once every earlier put, get and atomic to this peer has ended there, cancelled ones
+  /// included. It gives the first error among those that were detached, and that no earlier flush
+  /// has given.
+  Request flush(const AccessOptions& options = {}) const noexcept;
+
+  /// Has every earlier put, get and atomic to this peer take effect before any later one. Without
+  /// it they may do so in any order. It does not wait, and does not order messages.
+  void fence() const noexcept;
+
   /// Completes when the handshake has ended, with its result. Starts a lazy connection. Cancelling
   /// this request only stops the waiting; `abort` cancels the connection.
   Request connected() const noexcept;
 
-  /// Closes in order. Started sends and matched receives finish; other receives, and any later
-  /// operation, get `Errc::closed`, and messages not yet received are dropped. Success means that
-  /// every completed send has reached the peer's worker.
+  /// Closes in order. Started sends, accesses and matched receives finish; other receives, calls
+  /// that await a reply, and any later operation, get `Errc::closed`, and messages not yet received
+  /// are dropped. Success means that every completed send has reached the peer's worker.
   Request close(const CloseOptions& options = {}) const noexcept;
 
   /// Drops the connection, or the attempt to make it, at once. Its operations complete with

@@ -118,8 +118,9 @@ class [[nodiscard]] Request {
   friend class Peer;
   friend class Worker;
   friend struct detail::Access;
+  friend class detail::RequestAwaiter;
 
-  // The result of a send that finished on the spot, and so has no outcome.
+  // The result of a send or access that finished on the spot, and so has no outcome.
   struct Sent {
     std::size_t size = 0;
     Tag tag = 0;
@@ -128,6 +129,10 @@ class [[nodiscard]] Request {
 
   explicit Request(detail::Outcome* outcome) noexcept : outcome_(outcome) {}
   Request(detail::Outcome* outcome, Sent sent) noexcept : outcome_(outcome), sent_(sent) {}
+  Request(detail::Outcome* outcome, Sent sent, Deadline deadline) noexcept
+      : Request(
+            outcome == nullptr || deadline.never() ? outcome : detail::expire_at(outcome, deadline),
+            sent) {}
 
   [[nodiscard]] bool finished() const noexcept {
     return outcome_ == nullptr || outcome_->done.load(std::memory_order_acquire);
@@ -184,6 +189,72 @@ inline Request Peer::receive(ReceiveBuffer buffer, Tag tag,
 inline Request Peer::receive_scatter(std::initializer_list<ReceiveBuffer> pieces, Tag tag,
                                      const ReceiveOptions& options) const noexcept {
   return receive_scatter(std::span(pieces), tag, options);
+}
+
+inline Request Peer::send_active(HandlerId id, SendBuffer header, SendBuffer payload,
+                                 const ActiveOptions& options) const noexcept {
+  return {detail::send_active(*this, id, header, payload.bytes()),
+          {payload.bytes().size(), id, *this},
+          options.deadline};
+}
+
+inline Request Peer::put(SendBuffer buffer, const RemoteRegion& region,
+                         std::uint64_t offset) const noexcept {
+  return {detail::put(*this, buffer.bytes(), region, offset), {buffer.bytes().size(), 0, *this}};
+}
+
+inline Request Peer::put(SendBuffer buffer, const RemoteRegion& region, std::uint64_t offset,
+                         const PutOptions& options) const noexcept {
+  return {detail::put(*this, buffer.bytes(), region, offset, options),
+          {buffer.bytes().size(), options.notify ? options.notify->tag : 0, *this}};
+}
+
+inline Request Peer::get(ReceiveBuffer buffer, const RemoteRegion& region, std::uint64_t offset,
+                         const AccessOptions& options) const noexcept {
+  return {detail::get(*this, buffer.bytes(), region, offset),
+          {buffer.bytes().size(), 0, *this},
+          options.deadline};
+}
+
+template <AtomicWord Word>
+Request Peer::atomic(Atomic operation, const RemoteRegion& region, std::uint64_t offset,
+                     std::type_identity_t<Word> operand,
+                     const AccessOptions& options) const noexcept {
+  return {
+      detail::atomic(*this, detail::AtomicStep::of(operation, operand), nullptr, region, offset),
+      {sizeof(Word), 0, *this},
+      options.deadline};
+}
+
+template <AtomicWord Word>
+Request Peer::fetch_atomic(Word& previous, Atomic operation, const RemoteRegion& region,
+                           std::uint64_t offset, std::type_identity_t<Word> operand,
+                           const AccessOptions& options) const noexcept {
+  return {detail::atomic(*this, detail::AtomicStep::of(operation, operand),
+                         reinterpret_cast<std::byte*>(&previous), region, offset),
+          {sizeof(Word), 0, *this},
+          options.deadline};
+}
+
+template <AtomicWord Word>
+Request Peer::compare_swap(const RemoteRegion& region, std::uint64_t offset,
+                           std::type_identity_t<Word> expected, std::type_identity_t<Word> desired,
+                           const AccessOptions& options) const noexcept {
+  const auto step = detail::AtomicStep::of(detail::AtomicStep::compare_swap, desired, expected);
+  return {detail::atomic(*this, step, nullptr, region, offset),
+          {sizeof(Word), 0, *this},
+          options.deadline};
+}
+
+template <AtomicWord Word>
+Request Peer::fetch_compare_swap(Word& previous, const RemoteRegion& region, std::uint64_t offset,
+                                 std::type_identity_t<Word> expected,
+                                 std::type_identity_t<Word> desired,
+                                 const AccessOptions& options) const noexcept {
+  const auto step = detail::AtomicStep::of(detail::AtomicStep::compare_swap, desired, expected);
+  return {detail::atomic(*this, step, reinterpret_cast<std::byte*>(&previous), region, offset),
+          {sizeof(Word), 0, *this},
+          options.deadline};
 }
 
 }  // namespace headway

@@ -20,7 +20,8 @@ namespace headway {
 
 /// An operation that has not finished. Its texts are static.
 struct UnfinishedOperation {
-  /// `send`, `receive`, `probe` or `claim`.
+  /// `send`, `receive`, `probe`, `claim`, `active message`, `call`, `reply`, `put`, `get`, `atomic`
+  /// or `flush`.
   std::string_view kind;
   /// What it waits for, in words.
   std::string_view waits_for;
@@ -28,8 +29,9 @@ struct UnfinishedOperation {
   Tag tag = 0;
   /// The size of its message, or of its buffer if it has yet to match one.
   std::size_t size = 0;
-  /// At least this long has passed since it started. Posting a receive reads no clock, so its time
-  /// counts from when it matched, a thread next slept on the worker, or statistics were next taken.
+  /// At least this long has passed since it started. Only a send reads the clock as it starts. The
+  /// time of the others counts from when they matched, a thread next slept for them, or statistics
+  /// were next taken.
   std::chrono::nanoseconds age{};
 };
 
@@ -63,6 +65,18 @@ struct HEADWAY_EXPORT PeerStatistics {
   std::size_t landing_receives = 0;
   /// Messages from the peer that no receive has taken.
   std::size_t unreceived_messages = 0;
+  /// Active messages, calls and replies to the peer that have not finished.
+  std::size_t unfinished_active = 0;
+  /// Active messages from the peer whose handler has yet to return.
+  std::size_t unhandled_active = 0;
+  /// Puts, gets and atomics that were started towards the peer.
+  std::uint64_t accesses = 0;
+  /// Those, and flushes, that have not finished.
+  std::size_t unfinished_accesses = 0;
+  /// The peer's requests that this worker has carried out. One that maps a region makes none.
+  std::uint64_t accesses_served = 0;
+  /// The peer's regions that this process has mapped.
+  std::size_t mapped_regions = 0;
   /// Of all the above, the operation that has waited longest.
   std::optional<UnfinishedOperation> oldest;
 
@@ -92,6 +106,10 @@ struct HEADWAY_EXPORT WorkerStatistics {
   std::size_t posted_receives = 0;
   /// The one of those that has waited longest.
   std::optional<UnfinishedOperation> oldest;
+  /// Its regions.
+  std::size_t regions = 0;
+  /// The memory that its buffer pools have taken, in use or not.
+  std::size_t pooled_bytes = 0;
   /// Its connections, oldest first. One that has ended is listed while it holds messages.
   std::vector<PeerStatistics> peers;
   /// Its engine, which others may share.

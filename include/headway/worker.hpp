@@ -2,6 +2,7 @@
 /// The object that owns connections and matches messages.
 #pragma once
 
+#include <headway/active.hpp>
 #include <headway/address.hpp>
 #include <headway/buffer.hpp>
 #include <headway/engine/hold.hpp>
@@ -11,6 +12,7 @@
 #include <headway/message.hpp>
 #include <headway/options.hpp>
 #include <headway/peer.hpp>
+#include <headway/region.hpp>
 #include <headway/request.hpp>
 #include <headway/settings.hpp>
 #include <headway/statistics.hpp>
@@ -108,6 +110,32 @@ class HEADWAY_EXPORT Worker {
   [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
                                                     TagMask mask = exact_tag) noexcept;
 
+  /// Opens `buffer` to peers until the region is deregistered; keep it alive until then. Throws
+  /// `Error` if the key is taken or the worker is closed.
+  Region register_buffer(ReceiveBuffer buffer, const RegionOptions& options = {});
+  /// The same for `buffers`, joined: offsets run through one after another. The list is copied.
+  Region register_buffers(std::span<const ReceiveBuffer> buffers,
+                          const RegionOptions& options = {});
+  /// The same, for a list in braces.
+  Region register_buffers(std::initializer_list<ReceiveBuffer> buffers,
+                          const RegionOptions& options = {}) {
+    return register_buffers(std::span(buffers), options);
+  }
+  /// The same for memory that may not be written. Of the rights, only `Rights::read` counts.
+  Region register_read_only(SendBuffer buffer, const RegionOptions& options = {});
+
+  /// A region of `size` zeroed bytes, aligned to a page. Peers on shared memory map it, and their
+  /// accesses are then plain loads and stores. A forked child does not have the memory. Throws
+  /// `Error` as `register_buffer` does, or if the machine has less memory than that.
+  Region allocate(std::size_t size, const RegionOptions& options = {});
+
+  /// Sets the handler for the active messages with `id`. It runs as `Request::then` describes, so a
+  /// run of the one that it replaces may still be going on, unless the worker is held.
+  ///
+  /// An empty one removes it. Peers are told, but a message that was on its way is dropped: its
+  /// sender learns that only of a call or an announced payload.
+  void on_active(HandlerId id, ActiveHandler handler);
+
   /// One pass over the transports, which never blocks. Returns whether anything moved. Optional:
   /// nothing depends on it being called.
   bool progress() noexcept;
@@ -147,7 +175,7 @@ class HEADWAY_EXPORT Worker {
   Request close(const CloseOptions& options = {}) noexcept;
 
  private:
-  friend class Notifier;
+  friend struct detail::Access;
 
   detail::Home* home_ = nullptr;
 };

@@ -18,6 +18,10 @@ using MutableBytes = std::span<std::byte>;
 inline constexpr std::size_t kibibyte = 1024;
 inline constexpr std::size_t mebibyte = 1024 * kibibyte;
 
+constexpr std::uint64_t round_up(std::uint64_t amount, std::size_t unit) noexcept {
+  return (amount + unit - 1) / unit * unit;
+}
+
 template <class Value>
   requires std::has_unique_object_representations_v<Value>
 Bytes bytes_of(const Value& value) noexcept {

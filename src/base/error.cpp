@@ -35,11 +35,18 @@ constexpr std::array meanings{
     Meaning{std::errc::resource_deadlock_would_occur, "a callback may not wait"},
     Meaning{std::errc::bad_file_descriptor, "the handle was inherited through fork"},
     Meaning{std::errc::invalid_argument, "an argument is out of range, or a handle is empty"},
-    Meaning{std::errc::file_exists, "the id has a subscriber already"},
+    Meaning{std::errc::file_exists, "the id or key is taken already"},
     Meaning{std::errc::operation_canceled, "the engine has been stopped"},
     Meaning{std::errc::device_or_resource_busy, "it is in use"},
+    Meaning{std::errc::bad_address, "the peer has no region with this key, or has deregistered it"},
+    Meaning{std::errc::result_out_of_range, "the access does not lie within the region"},
+    Meaning{std::errc::permission_denied, "the region's rights do not allow the access"},
+    Meaning{std::errc::invalid_argument,
+            "the atomic's word is not aligned to its size, or lies across two buffers"},
+    Meaning{std::errc::function_not_supported, "the peer has no handler with this id"},
+    Meaning{std::errc::operation_canceled, "the handler declined the message, or gave no reply"},
 };
-static_assert(meanings.size() == static_cast<std::size_t>(Errc::in_use));
+static_assert(meanings.size() == static_cast<std::size_t>(Errc::declined));
 
 const Meaning* meaning_of(int code) {
   const auto index = static_cast<std::size_t>(code) - 1;

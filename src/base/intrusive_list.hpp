@@ -58,15 +58,12 @@ class IntrusiveList {
 
   Item* pop_front() noexcept {
     Item* const member = first();
-    if (member != nullptr) erase_first(*member);
-    return member;
-  }
-
-  // Quicker than `erase`, since it need not wait to read where to write.
-  void erase_first(Item& member) noexcept {
-    Node* const second = std::exchange(static_cast<Node&>(member).next, nullptr);
+    if (member == nullptr) return nullptr;
+    // Quicker than `erase`, since it need not wait to read where to write.
+    Node* const second = std::exchange(static_cast<Node&>(*member).next, nullptr);
     head_.next = second;
     second->previous = &head_;
+    return member;
   }
 
   // Passes members from the front to `take`, each once it has left the list, for as long as

@@ -4,11 +4,19 @@
 #include <limits>
 
 #include "engine/context.hpp"
+#include "engine/user_code.hpp"
 
 namespace headway::engine {
 
-void TaskQueue::push(std::unique_ptr<Task> task) noexcept {
-  tasks_.push_back(*task.release());
+void OwnedTask::perform(Hold& hold) noexcept {
+  outside(hold, [this] {
+    run();
+    delete this;
+  });
+}
+
+void TaskQueue::push(Task& task) noexcept {
+  tasks_.push_back(task);
   update_due();
 }
 
@@ -57,20 +65,17 @@ void TaskQueue::end_turn() noexcept {
 bool TaskQueue::run_some(Hold& hold, std::size_t most) noexcept {
   const Signal* const signal = signal_;
   static_cast<void>(claim_turn());
-  running_since_ = base::Clock::now();
+  std::optional<base::Time> last_end;  // If it was read precisely.
   // A task may keep the turn, by a hold that outlives it.
   for (; most > 0 && !tasks_.empty() && waiting_ == 0 && depth_ == 1 && signal_ == signal; --most) {
-    std::unique_ptr<Task> task(tasks_.pop_front());
-    static_cast<void>(hold.release());  // None can be due while we have the turn.
-    {
-      const UserCode inside;
-      task->run();
-      task.reset();
-    }
-    hold.acquire();
+    Task& task = *tasks_.pop_front();
+    const bool coarse = task.timing() == Task::Timing::coarse;
+    running_since_ = coarse ? os::coarse_now() : last_end ? *last_end : base::Clock::now();
+    task.perform(hold);
     if (!hold) return false;
-    const base::Time now = base::Clock::now();
-    longest_run_ = std::max(longest_run_, now - *std::exchange(running_since_, now));
+    const base::Time now = coarse ? os::coarse_now() : base::Clock::now();
+    longest_run_ = std::max(longest_run_, now - *running_since_);
+    last_end = coarse ? std::nullopt : std::optional(now);
     ++calls_;
   }
   running_since_.reset();

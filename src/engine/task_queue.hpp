@@ -22,10 +22,26 @@ class Hold;
 // Work that may run user code.
 class Task : public base::ListNode<Task> {
  public:
-  Task() = default;
+  // A precise clock would cost more than the rest of a task that is on the path of a message.
+  enum class Timing : bool { precise, coarse };
+
+  explicit Task(Timing timing = Timing::precise) noexcept : timing_(timing) {}
   Task(const Task&) = delete;
   Task& operator=(const Task&) = delete;
   virtual ~Task() = default;
+
+  // Called with the context held. It runs any user code through `outside`.
+  virtual void perform(Hold& hold) noexcept = 0;
+  [[nodiscard]] Timing timing() const noexcept { return timing_; }
+
+ private:
+  Timing timing_;
+};
+
+// One that needs no context, and that the queue destroys.
+class OwnedTask : public Task {
+ public:
+  void perform(Hold& hold) noexcept final;
   virtual void run() noexcept = 0;
 };
 
@@ -71,7 +87,8 @@ class TaskQueue final : public detail::Holdable {
   explicit TaskQueue(Context& context) noexcept : context_(context) {}
 
   // With the context held.
-  void push(std::unique_ptr<Task> task) noexcept;
+  void push(std::unique_ptr<OwnedTask> task) noexcept { push(*task.release()); }
+  void push(Task& task) noexcept;
   // Whoever releases the context must `run`.
   [[nodiscard]] bool due() const noexcept { return due_; }
   [[nodiscard]] bool empty() const noexcept { return tasks_.empty(); }

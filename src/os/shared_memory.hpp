@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <utility>
 
 #include "base/bytes.hpp"
@@ -8,16 +9,28 @@
 
 namespace headway::os {
 
-// Zeroed memory with no name and a sealed size, which costs nothing until it is touched.
-Handle make_shared_memory(std::size_t size);
+std::size_t page_size() noexcept;
+// Main memory and swap.
+std::uint64_t installed_memory() noexcept;
 
-// A view of shared memory, which a forked child does not inherit.
+// Zeroed memory with no name and a sealed size, which costs nothing until it is touched. These
+// three throw Error.
+Handle make_shared_memory(std::size_t size);
+// The same, but it starts empty, and is sealed only against shrinking.
+Handle make_growing_shared_memory();
+void grow_shared_memory(const Handle& memory, std::uint64_t size);
+
+// Pages of this process's address space. A forked child does not inherit shared ones.
 class Mapping {
  public:
   Mapping() = default;
-  // Throws Error unless `memory` has exactly this size and can never shrink, since touching a page
-  // that a peer had cut off would kill this process.
-  Mapping(const Handle& memory, std::size_t size);
+  // Throws Error unless `memory` has this range and can never shrink, since touching a page that a
+  // peer had cut off would kill this process.
+  Mapping(const Handle& memory, std::uint64_t offset, std::size_t size);
+  Mapping(const Handle& memory, std::size_t size) : Mapping(memory, 0, size) {}
+  // Private ones, which return to the system with this. Throws bad_alloc.
+  static Mapping anonymous(std::size_t size);
+
   Mapping(Mapping&& other) noexcept : bytes_(std::exchange(other.bytes_, {})) {}
   Mapping& operator=(Mapping&& other) noexcept {
     Mapping previous(std::move(other));
@@ -26,11 +39,15 @@ class Mapping {
   }
   ~Mapping();
 
+  [[nodiscard]] base::MutableBytes bytes() const noexcept { return bytes_; }
   // `Layout` must be valid as zeros, and as anything that a peer may write.
   template <class Layout>
   [[nodiscard]] Layout& as() const noexcept {
     return *reinterpret_cast<Layout*>(bytes_.data());
   }
+
+  // Frees shared pages, which then read as zeros in every process.
+  void discard() const noexcept;
 
  private:
   base::MutableBytes bytes_;

@@ -64,6 +64,9 @@ inline ThreadId this_thread() noexcept {
 // restores the default.
 void allow_late_timeouts(base::Duration slack) noexcept;
 
+// The time of the scheduler's last tick, which is several times quicker to read than the clock.
+base::Time coarse_now() noexcept;
+
 // Sleeps while `word` holds `expected`, until woken or `deadline`. May return early.
 void sleep_on(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
               base::Time deadline = base::never) noexcept;

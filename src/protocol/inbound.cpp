@@ -47,8 +47,8 @@ bool Inbound::on_eager(const Description& message, base::Bytes payload) {
   const std::size_t cost = wire::eager_cost(payload.size());
   if (payload.size() > wire::largest_eager || !budget_.spend(cost)) return false;
   bytes_received_ += payload.size();
-  if (Operation* const receive = matcher_.take_receive(session_, message.tag)) {
-    describe(*receive, message, peer_);
+  if (Operation* const receive = matcher_.take_receive(session_, message.tag, message.size)) {
+    note_match(*receive, message, peer_);
     fill(*receive, payload);
     budget_.free(cost);
     return true;
@@ -71,8 +71,8 @@ bool Inbound::on_envelope(Tag tag, const wire::Envelope& envelope) {
   if (refusal_) return true;
   Description message{tag, envelope.size};
   if ((envelope.flags & wire::Envelope::has_immediate) != 0) message.immediate = envelope.immediate;
-  if (Operation* const receive = matcher_.take_receive(session_, tag)) {
-    describe(*receive, message, peer_);
+  if (Operation* const receive = matcher_.take_receive(session_, tag, message.size)) {
+    note_match(*receive, message, peer_);
     accept(*receive, envelope.transfer);
     return true;
   }
@@ -80,6 +80,28 @@ bool Inbound::on_envelope(Tag tag, const wire::Envelope& envelope) {
   entry = &matcher_.arrivals().make(message, envelope.transfer);
   hold(*entry);
   return true;
+}
+
+bool Inbound::on_void_notification() noexcept {
+  if (refusal_) return true;
+  if (!budget_.spend(wire::eager_cost(0))) return false;
+  budget_.free(wire::eager_cost(0));
+  return true;
+}
+
+bool Inbound::on_offer(std::uint64_t transfer) {
+  if (transfer != ++last_transfer_) return false;
+  if (!refusal_) offers_.insert(transfer);
+  return true;
+}
+
+void Inbound::accept_offer(Operation& operation, std::uint64_t transfer) noexcept {
+  if (offers_.erase(transfer) > 0 && !refusal_) return accept(operation, transfer);
+  operations_.finish(operation, refusal_ ? refusal_ : Errc::cancelled_by_peer);
+}
+
+void Inbound::decline_offer(std::uint64_t transfer) noexcept {
+  if (offers_.erase(transfer) > 0) outbound_.control(wire::decline, transfer);
 }
 
 void Inbound::hold(Arrival& arrival) noexcept {
@@ -100,7 +122,7 @@ void Inbound::release(Arrival& arrival) noexcept {
 }
 
 void Inbound::deliver(Arrival& arrival, Operation& receive) noexcept {
-  describe(receive, arrival.description(), peer_);
+  note_match(receive, arrival.description(), peer_);
   if (arrival.transfer == 0) {
     fill(receive, arrival.payload());
   } else if (arrival.withdrawn || refusal_) {
@@ -151,11 +173,7 @@ bool Inbound::on_data(std::uint64_t transfer, base::Bytes part) noexcept {
   if (found == landing_.end()) return transfer <= last_transfer_;  // It crossed a decline.
   Operation& receive = *found->second;
   if (part.size() > receive.bytes_left) return false;
-  if (part.data() == receive.payload.front().data()) {
-    receive.payload.skip(part.size());
-  } else {
-    receive.payload.fill(part, receive.completion.size);
-  }
+  receive.payload.land(part, receive.completion.size);
   bytes_received_ += part.size();
   receive.bytes_left -= part.size();
   if (receive.bytes_left == 0) {
@@ -166,6 +184,7 @@ bool Inbound::on_data(std::uint64_t transfer, base::Bytes part) noexcept {
 }
 
 void Inbound::on_withdraw(std::uint64_t transfer) noexcept {
+  offers_.erase(transfer);
   if (const auto receive = landing_.extract(transfer)) {
     operations_.finish(*receive.mapped(), Errc::cancelled_by_peer);
   } else if (const auto offered = envelopes_.extract(transfer)) {

@@ -5,23 +5,17 @@
 #include <cstdint>
 #include <system_error>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "protocol/budget.hpp"
 #include "protocol/matcher.hpp"
+#include "protocol/shared.hpp"
 #include "protocol/wire.hpp"
 
 namespace headway::protocol {
 
 class Outbound;
 class Session;
-
-// What one worker's sessions share.
-struct Shared {
-  engine::Context& context;
-  Operations& operations;
-  Matcher& matcher;
-  BudgetPool& budgets;
-};
 
 // The receiving half of a session. It outlives the connection for as long as it holds messages.
 class Inbound {
@@ -68,7 +62,7 @@ class Inbound {
         },
         [&](Operation& receive) {
           budget_left -= wire::eager_cost(message.size);
-          describe(receive, message, peer);
+          note_match(receive, message, peer);
           base::copy_tiny(receive.payload.front().data(), {run.next->body.data(), message.size});
           Operations::finish_unflagged(receive);
           run.pop();
@@ -84,6 +78,10 @@ class Inbound {
   // These return false if the peer broke the protocol, and throw bad_alloc.
   [[nodiscard]] bool on_eager(const Description& message, base::Bytes payload);
   [[nodiscard]] bool on_envelope(Tag tag, const wire::Envelope& envelope);
+  // A notification whose put failed only spends its budget.
+  [[nodiscard]] bool on_void_notification() noexcept;
+  // A transfer that is not for matching: one of the two below must follow.
+  [[nodiscard]] bool on_offer(std::uint64_t transfer);
   [[nodiscard]] bool on_data(std::uint64_t transfer, base::Bytes part) noexcept;
   void on_withdraw(std::uint64_t transfer) noexcept;
   [[nodiscard]] base::MutableBytes landing(std::uint64_t transfer) const noexcept;
@@ -91,16 +89,21 @@ class Inbound {
   // These two use up the arrival.
   void deliver(Arrival& arrival, Operation& receive) noexcept;
   void discard(Arrival& arrival) noexcept;
+  // The operation's completion has the size of the transfer.
+  void accept_offer(Operation& operation, std::uint64_t transfer) noexcept;
+  void decline_offer(std::uint64_t transfer) noexcept;
   // For a receive that is landing.
   void cancel(Operation& receive, std::error_code reason) noexcept;
 
   [[nodiscard]] Peer peer() const noexcept { return peer_; }
+  [[nodiscard]] Session& session() const noexcept { return session_; }
+  void count_received(std::size_t bytes) noexcept { bytes_received_ += bytes; }
   [[nodiscard]] Budget& budget() noexcept { return budget_; }
   [[nodiscard]] bool holds_messages() const noexcept { return !arrivals_.empty(); }
   void describe(PeerStatistics& statistics, base::Time now) const;
 
  private:
-  static void describe(Operation& receive, const Description& message, Peer source) noexcept {
+  static void note_match(Operation& receive, const Description& message, Peer source) noexcept {
     receive.completion.size = message.size;
     receive.completion.tag = message.tag;
     receive.completion.source = source;
@@ -123,6 +126,7 @@ class Inbound {
 
   base::IntrusiveList<Arrival, FromPeer> arrivals_;
   std::unordered_map<std::uint64_t, Arrival*> envelopes_;  // Those that the peer still offers.
+  std::unordered_set<std::uint64_t> offers_;               // The same, of those for `on_offer`.
   std::unordered_map<std::uint64_t, Operation*> landing_;
   std::uint64_t last_transfer_ = 0;
 };

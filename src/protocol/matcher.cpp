@@ -2,6 +2,7 @@
 
 #include "base/failure.hpp"
 #include "protocol/session.hpp"
+#include "protocol/shared_buffer.hpp"
 
 namespace headway::protocol {
 
@@ -15,11 +16,33 @@ void Matcher::post(Operation& operation, std::error_code refusal) noexcept {
   }
 }
 
+void Matcher::post_many(Operation& many, std::error_code refusal) noexcept {
+  post_unmatched(many);
+  while (auto* const arrival = static_cast<Arrival*>(unexpected_.find(many.pattern))) {
+    const Portion portion = divide(many, arrival->size);
+    if (portion.receive != nullptr) satisfy(*portion.receive, *arrival);
+    if (!portion.goes_on) return;
+  }
+  if (refusal) cancel(many, refusal);
+}
+
+Matcher::Portion Matcher::divide(Operation& many, std::size_t size) noexcept {
+  SharedBuffer& buffer = SharedBuffer::of(many);
+  Operation* const receive = buffer.divide(size);
+  if (receive != nullptr && !buffer.is_full()) return {receive, true};
+  posted_.erase(many);
+  buffer.end({});
+  return {receive, false};
+}
+
 void Matcher::cancel(Operation& operation, std::error_code reason) noexcept {
   if (operation.stage == Operation::Stage::posted) posted_.erase(operation);
   const Pattern& pattern = operation.pattern;
   operation.completion = {.tag = pattern.tag,
                           .source = pattern.source != nullptr ? pattern.source->peer() : Peer{}};
+  if (operation.purpose == Operation::Purpose::receive_many) {
+    return SharedBuffer::of(operation).end(reason);
+  }
   operations_.finish(operation, reason);
 }
 
@@ -42,8 +65,13 @@ void Matcher::date_posted(base::Time now) noexcept {
 void Matcher::offer(Arrival& arrival) noexcept {
   unexpected_.push(arrival);
   while (Posted* const posted = posted_.find(arrival.source, arrival.tag)) {
-    posted_.erase(*posted);
-    if (satisfy(static_cast<Operation&>(*posted), arrival)) return;
+    auto* operation = static_cast<Operation*>(posted);
+    if (operation->purpose == Operation::Purpose::receive_many) {
+      operation = divide(*operation, arrival.size).receive;
+    } else {
+      posted_.erase(*operation);
+    }
+    if (operation != nullptr && satisfy(*operation, arrival)) return;
   }
 }
 

@@ -26,6 +26,7 @@ class Matcher {
 
   // Starts a receive, probe or claim. If nothing matches, it waits, or fails with `refusal`.
   void post(Operation& operation, std::error_code refusal) noexcept;
+  void post_many(Operation& many, std::error_code refusal) noexcept;
   // The same, for one that is known to wait.
   void post_unmatched(Operation& operation) noexcept {
     operation.stage = Operation::Stage::posted;
@@ -49,10 +50,16 @@ class Matcher {
 
   // Takes the receive that a new message belongs to. Null if there is none, or a probe or claim
   // comes first: the message must then be offered.
-  [[nodiscard]] Operation* take_receive(const Session& source, Tag tag) noexcept {
-    Operation* const receive = if_receive(posted_.find(&source, tag));
-    if (receive != nullptr) posted_.erase(*receive);
-    return receive;
+  [[nodiscard]] Operation* take_receive(const Session& source, Tag tag, std::size_t size) noexcept {
+    while (auto* const operation = static_cast<Operation*>(posted_.find(&source, tag))) {
+      if (operation->purpose == Operation::Purpose::receive) [[likely]] {
+        posted_.erase(*operation);
+        return operation;
+      }
+      if (operation->purpose != Operation::Purpose::receive_many) break;
+      if (Operation* const portion = divide(*operation, size).receive) return portion;
+    }
+    return nullptr;
   }
   void offer(Arrival& arrival) noexcept;
   // Takes an arrival out of matching, or out of its claim.
@@ -69,11 +76,10 @@ class Matcher {
   template <class StatisticsFor>
   void describe(base::Time now, StatisticsFor statistics_for) {
     date_posted(now);
-    posted_.for_each([&](const Posted& posted) {
+    posted_.for_each([&](Posted& posted) {
       if (auto* const statistics = statistics_for(posted.pattern.source)) {
         ++statistics->posted_receives;
-        consider(statistics->oldest, static_cast<const Operation&>(posted), "a matching message",
-                 now);
+        consider(statistics->oldest, static_cast<Operation&>(posted), "a matching message", now);
       }
     });
   }
@@ -81,11 +87,12 @@ class Matcher {
   [[nodiscard]] ArrivalPool& arrivals() noexcept { return arrivals_; }
 
  private:
-  static Operation* if_receive(Posted* posted) noexcept {
-    auto* const operation = static_cast<Operation*>(posted);
-    return posted != nullptr && operation->purpose == Operation::Purpose::receive ? operation
-                                                                                  : nullptr;
-  }
+  struct Portion {
+    Operation* receive;  // Null if the message is left for another.
+    bool goes_on;        // If not, the `receive_many` may be gone.
+  };
+
+  Portion divide(Operation& many, std::size_t size) noexcept;
   bool satisfy(Operation& operation, Arrival& arrival) noexcept;
   Completion inspect(Arrival& arrival, Message* into) noexcept;
 

@@ -12,38 +12,52 @@
 
 #include "base/clock.hpp"
 #include "engine/context.hpp"
+#include "memory/buffer_pool.hpp"
+#include "protocol/access.hpp"
 #include "protocol/payload.hpp"
 #include "protocol/posted_queue.hpp"
-
-// The library's way into the public classes.
-struct headway::detail::Access {
-  static Peer peer(PeerSlot* slot, std::uint64_t generation) noexcept {
-    Peer peer;
-    peer.slot_ = slot;
-    peer.generation_ = generation;
-    return peer;
-  }
-  static PeerSlot* slot(Peer peer) noexcept { return peer.slot_; }
-  static std::uint64_t generation(Peer peer) noexcept { return peer.generation_; }
-
-  static Request request(Outcome* outcome) noexcept { return Request(outcome); }
-  static Outcome* outcome(const Request& request) noexcept { return request.outcome_; }
-
-  // `message` must be empty.
-  static void fill(Message& message, Peer source, std::uint64_t ticket) noexcept {
-    message.source_ = source;
-    message.ticket_ = ticket;
-  }
-};
 
 namespace headway::protocol {
 
 struct Operation;
 
 // Passes a completion to the user.
-class CompletionTask : public engine::Task {
+class CompletionTask : public engine::OwnedTask {
  public:
   Completion completion;
+};
+
+// Hears of an operation's end with the context held, in the middle of the protocol. It may finish
+// operations that only watch, and must start none.
+class Listener {
+ public:
+  Listener() = default;
+  Listener(const Listener&) = delete;
+  Listener& operator=(const Listener&) = delete;
+  virtual ~Listener() = default;
+  virtual void on_finished(Operation& operation) noexcept = 0;
+};
+
+// The role of a list that a listener keeps its operations in.
+struct Listened;
+
+// Where a put, get or atomic goes.
+struct Remote {
+  RegionKey name = 0;
+  std::uint64_t offset = 0;  // Unless it is batched.
+  std::uint64_t extent = 0;  // The end of its furthest piece.
+  detail::AtomicStep step{};
+  std::uint32_t epoch = 0;
+  bool may_be_mapped = false;
+  bool batched = false;   // Its extras have its pieces and their offsets.
+  bool notifies = false;  // Its completion describes a notification that has yet to be sent.
+};
+
+// What an active message, call or reply has beside its payload.
+struct Active {
+  std::uint64_t ticket = 0;  // Its own, while it waits to hear from the peer.
+  std::uint64_t replies_to = 0;
+  base::Bytes header{};  // While it is queued.
 };
 
 using DeadlineOrder = std::multimap<base::Time, Operation*>;
@@ -51,34 +65,51 @@ using DeadlineOrder = std::multimap<base::Time, Operation*>;
 // What few operations need, kept apart so that the rest stay small and never allocate.
 struct Extras {
   std::vector<base::MutableBytes> pieces;
+  std::vector<std::uint64_t> offsets;
+  memory::Buffer copy;  // Of a header or reply that could not leave at once.
+  std::unique_ptr<Listener> helper;
   std::optional<DeadlineOrder::iterator> deadline;
   std::unique_ptr<CompletionTask> callback;
   Message* claim_into = nullptr;
 };
 
-// One send, receive or wait. It is in at most one queue, which its stage names. Its Request, or
-// the worker once that has let go, recycles it.
-struct Operation : detail::Outcome, Posted {
+// One send, receive, access or wait. It is in at most one queue, which its stage names. Its
+// Request, or else its listener or the worker, recycles it.
+struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
   enum class Stage : std::uint8_t {
-    idle,       // In no queue: being started, or finished.
-    queued,     // A send that has not left.
-    announced,  // A send whose envelope has.
-    streaming,  // A send that was accepted.
-    posted,     // A receive, probe or claim that has not matched.
-    landing,    // A receive whose data is on its way.
-    watching,   // A wait for something to happen to a connection.
+    idle,           // In no queue: being started, or finished.
+    queued,         // A send that has not left.
+    announced,      // A send whose envelope has.
+    streaming,      // A send that was accepted.
+    posted,         // A receive, probe or claim that has not matched.
+    landing,        // A receive or call whose data is on its way.
+    draining,       // A `receive_many` that waits only for its portions.
+    watching,       // A wait for something to happen.
+    active_queued,  // An active message, call or reply that has not left.
+    unanswered,     // One that has, and waits to hear from the peer.
+    access_queued,  // An access that has not been issued, or not all of it.
+    accessing,      // One that has.
   };
   enum class Purpose : std::uint8_t {
     receive = 0,
+    receive_many,
     probe,
     claim,
     send,
     synchronous_send,
+    notification,  // What is left of a put. Its own size is kept in `bytes_left`.
+    active,
+    call,
+    reply,
+    put,
+    get,
+    atomic,
+    flush,
     watch,
     close
   };
   // Reasons why finishing or recycling it takes more than the usual.
-  enum Flag : std::uint8_t { awaited = 1, detached = 2, has_extras = 4, failed = 8 };
+  enum Flag : std::uint8_t { awaited = 1, detached = 2, has_extras = 4, failed = 8, listened = 16 };
 
   Payload payload;
   Stage stage = Stage::idle;
@@ -94,6 +125,11 @@ struct Operation : detail::Outcome, Posted {
   std::unique_ptr<Extras> extras;
   Operation* next_spare = nullptr;
   base::Time since;
+
+  Listener* listener = nullptr;  // These two count only if it is `listened`.
+  std::uint64_t context = 0;
+  Remote remote;
+  Active active;
 
   // For one that is new or spare.
   void begin(detail::Home* owner, Purpose new_purpose) noexcept {
@@ -111,6 +147,27 @@ struct Operation : detail::Outcome, Posted {
            static_cast<std::uint8_t>(Purpose::receive);
   }
 
+  [[nodiscard]] bool is_access() const noexcept {
+    return purpose >= Purpose::put && purpose <= Purpose::atomic;
+  }
+  [[nodiscard]] bool is_active() const noexcept {
+    return purpose >= Purpose::active && purpose <= Purpose::reply;
+  }
+  [[nodiscard]] Rights right_needed() const noexcept {
+    return purpose == Purpose::put   ? Rights::write
+           : purpose == Purpose::get ? Rights::read
+                                     : Rights::atomic;
+  }
+  // Whether nobody will learn how it ended.
+  [[nodiscard]] bool is_unobserved() const noexcept {
+    return (flags & detached) != 0 && !(extras && extras->callback);
+  }
+
+  void listen(Listener& its_listener, std::uint64_t its_context) noexcept {
+    listener = &its_listener;
+    context = its_context;
+    flags |= listened;
+  }
   Extras& need_extras() {
     if (!extras) extras = std::make_unique<Extras>();
     flags |= has_extras;
@@ -131,7 +188,7 @@ class OperationQueue {
   }
   template <class Visit>
   void for_each(Visit visit) const {
-    list_.for_each([&](const Posted& posted) { visit(static_cast<const Operation&>(posted)); });
+    list_.for_each([&](Posted& posted) { visit(static_cast<Operation&>(posted)); });
   }
   static void erase(Operation& operation) noexcept {
     base::IntrusiveList<Posted>::erase(operation);

@@ -56,8 +56,10 @@ void Operations::finish_flagged(Operation& operation) noexcept {
     }
   }
   if ((operation.flags & Operation::detached) != 0) return recycle(operation);
+  const std::uint8_t flags = operation.flags;
   operation.done.store(true, std::memory_order_release);
-  if ((operation.flags & Operation::awaited) != 0) pump_.wake_ready_sleepers();
+  if ((flags & Operation::listened) != 0) operation.listener->on_finished(operation);
+  if ((flags & Operation::awaited) != 0) pump_.wake_ready_sleepers();
 }
 
 void Operations::set_deadline(Operation& operation, base::Time deadline) {

@@ -5,6 +5,7 @@
 
 #include "base/failure.hpp"
 #include "protocol/census.hpp"
+#include "protocol/gathered.hpp"
 #include "protocol/session.hpp"
 
 namespace headway::protocol {
@@ -12,35 +13,9 @@ namespace {
 
 using Stage = Operation::Stage;
 
-// How much one call sends before it lets the rest of the worker have a turn.
-constexpr std::size_t allowance_per_turn = 512 * base::kibibyte;
 constexpr std::uint32_t envelopes_between_asks = 256;
 // Each envelope in either direction gives rise to two at most.
 constexpr std::size_t most_controls = 16 * wire::most_envelopes;
-
-// The front of a payload, as the pieces of one frame.
-struct Gathered {
-  std::array<base::Bytes, transport::most_pieces> pieces;
-  std::size_t count = 0;
-  std::size_t size = 0;
-
-  void add(base::Bytes piece) noexcept {
-    pieces[count++] = piece;
-    size += piece.size();
-  }
-  // Returns how many of the `wanted` bytes there was no place for.
-  std::size_t take(Payload& payload, std::size_t wanted) noexcept {
-    while (wanted > 0 && count < pieces.size()) {
-      add(payload.take(wanted));
-      wanted -= pieces[count - 1].size();
-    }
-    return wanted;
-  }
-  [[nodiscard]] bool send(transport::Link& link, wire::Kind kind,
-                          std::uint64_t word) const noexcept {
-    return link.send(kind, word, std::span(pieces).first(count), size);
-  }
-};
 
 }  // namespace
 
@@ -65,7 +40,8 @@ void Outbound::refuse_sends(std::error_code reason) noexcept {
 
 void Outbound::fail_unmatched(std::error_code reason) noexcept {
   while (Operation* const operation = announced_.first()) retire(*operation, reason);
-  operations_.finish_all(queued_, reason);
+  while (Operation* const operation = queued_.first()) retire(*operation, reason);
+  unmatchable_ = reason;
   update_clear();
 }
 
@@ -80,8 +56,27 @@ bool Outbound::try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) n
   return true;
 }
 
+bool Outbound::try_notify(Tag tag, const std::optional<std::uint64_t>& immediate) noexcept {
+  if (!clear_ || wire::eager_cost(0) > credit_ ||
+      !link_->send(wire::notification, tag,
+                   immediate ? base::bytes_of(*immediate) : base::Bytes{})) {
+    return false;
+  }
+  spend(0);
+  return true;
+}
+
 void Outbound::send(Operation& operation) noexcept {
   if (refusal_) return operations_.finish(operation, refusal_);
+  enqueue(operation);
+}
+
+void Outbound::send_notification(Operation& put) noexcept {
+  if (unmatchable_) return operations_.finish(put, unmatchable_);
+  enqueue(put);
+}
+
+void Outbound::enqueue(Operation& operation) noexcept {
   operation.date(base::Clock::now());
   const bool first = queued_.empty();
   queued_.push_back(operation, Stage::queued);
@@ -103,8 +98,15 @@ void Outbound::cancel(Operation& operation, std::error_code reason) noexcept {
 // Takes a send out of whatever holds it, and finishes it.
 void Outbound::retire(Operation& operation, std::error_code result) noexcept {
   OperationQueue::erase(operation);
-  if (operation.stage == Stage::announced) --announced_count_;
+  if (operation.stage == Stage::announced) uncount_envelope(operation);
   if (operation.stage != Stage::queued) transfers_.erase(operation.transfer);
+  if (operation.purpose == Operation::Purpose::notification) {
+    operation.completion.size = operation.bytes_left;
+  }
+  if (operation.purpose == Operation::Purpose::active ||
+      operation.purpose == Operation::Purpose::call) {
+    return session_.active_sender().on_transferred(operation, result);
+  }
   operations_.finish(operation, result);
 }
 
@@ -140,9 +142,11 @@ bool Outbound::send_control(const Control& frame) noexcept {
 void Outbound::advance() noexcept {
   if (link_ == nullptr) return;
   std::size_t allowance = allowance_per_turn;
-  const std::uint64_t sent_before = bytes_sent_;
-  const bool sent_all = send_controls() && send_queued(allowance) && send_data(allowance);
-  if (bytes_sent_ != sent_before) link_->end_bulk();
+  bool sent_all = send_controls() && send_queued(allowance);
+  if (sent_all && !streaming_.empty()) {
+    sent_all = send_data(allowance);
+    link_->end_bulk();
+  }
   if (!sent_all) link_->request_room();
   update_clear();
 }
@@ -175,7 +179,8 @@ bool Outbound::send_queued(std::size_t& allowance) noexcept {
 
 Outbound::Step Outbound::send_message(Operation& operation) {
   const std::size_t size = operation.completion.size;
-  const bool small = size <= wire::largest_eager && operation.purpose == Operation::Purpose::send;
+  const bool small =
+      size <= wire::largest_eager && operation.purpose != Operation::Purpose::synchronous_send;
   if (small && wire::eager_cost(size) <= credit_) {
     return send_eager(operation) ? Step::sent : Step::no_room;
   }
@@ -220,35 +225,38 @@ bool Outbound::send_eager(Operation& operation) {
 
 bool Outbound::send_envelope(Operation& operation) {
   Completion& message = operation.completion;
+  if (!announce(operation, wire::envelope, message.tag, message.immediate, {})) return false;
+  message.immediate.reset();
+  ++announced_count_;
+  return true;
+}
+
+bool Outbound::announce(Operation& operation, wire::Kind kind, std::uint64_t word,
+                        std::optional<std::uint64_t> immediate, base::Bytes header) {
   const wire::Envelope envelope{.transfer = last_transfer_ + 1,
-                                .size = message.size,
-                                .immediate = message.immediate.value_or(0),
-                                .flags = message.immediate ? wire::Envelope::has_immediate : 0};
+                                .size = operation.completion.size,
+                                .immediate = immediate.value_or(0),
+                                .flags = immediate ? wire::Envelope::has_immediate : 0};
   const auto entry = transfers_.emplace(envelope.transfer, &operation).first;
-  if (!link_->send(wire::envelope, message.tag, base::bytes_of(envelope))) {
+  if (!send_pair(*link_, nullptr, kind, word, base::bytes_of(envelope), header)) {
     transfers_.erase(entry);
     return false;
   }
   link_->expect_answer();
-  message.immediate.reset();
   operation.transfer = ++last_transfer_;
   OperationQueue::erase(operation);
   announced_.push_back(operation, Stage::announced);
-  ++announced_count_;
   return true;
 }
 
 bool Outbound::send_data(std::size_t& allowance) noexcept {
   while (Operation* const operation = streaming_.first()) {
     if (allowance == 0) return false;
-    Gathered frame;
-    Payload rest = operation->payload;
-    frame.take(rest, std::min(operation->bytes_left, link_->largest_bulk()));
-    if (!frame.send(*link_, wire::data, operation->transfer)) return false;
-    allowance -= std::min(allowance, frame.size);
-    operation->payload = rest;
-    bytes_sent_ += frame.size;
-    operation->bytes_left -= frame.size;
+    const std::size_t sent =
+        send_part(*link_, operation->transfer, operation->payload, operation->bytes_left);
+    if (sent == 0) return false;
+    allowance -= std::min(allowance, sent);
+    bytes_sent_ += sent;
     if (operation->bytes_left == 0) retire(*operation, {});
   }
   return true;
@@ -263,7 +271,7 @@ bool Outbound::on_accept(std::uint64_t transfer, std::uint64_t wanted) noexcept 
     retire(operation, {});
   } else {
     OperationQueue::erase(operation);
-    --announced_count_;
+    uncount_envelope(operation);
     operation.bytes_left = wanted;
     streaming_.push_back(operation, Stage::streaming);
   }
@@ -308,15 +316,19 @@ void Outbound::describe(PeerStatistics& statistics, base::Time now) const {
   statistics.bytes_sent = bytes_sent_;
   statistics.queued_sends = queued_.count();
   statistics.unmatched_sends = announced_count_;
-  statistics.streaming_sends = transfers_.size() - announced_count_;
   statistics.at_envelope_limit = announced_count_ == wire::most_envelopes && !queued_.empty();
-  const auto consider_all = [&](const OperationQueue& queue, std::string_view waits_for) {
-    queue.for_each(
-        [&](const Operation& send) { consider(statistics.oldest, send, waits_for, now); });
-  };
-  consider_all(streaming_, "the peer to take the rest of its data");
-  consider_all(announced_, "the peer to post a matching receive");
-  consider_all(queued_, why_queued());
+  streaming_.for_each([&](Operation& send) {
+    ++(send.is_active() ? statistics.unfinished_active : statistics.streaming_sends);
+    consider(statistics.oldest, send, "the peer to take the rest of its data", now);
+  });
+  announced_.for_each([&](Operation& send) {
+    statistics.unfinished_active += send.is_active() ? 1U : 0U;
+    consider(statistics.oldest, send,
+             send.is_active() ? "the peer to receive or decline its payload"
+                              : "the peer to post a matching receive",
+             now);
+  });
+  consider_all(statistics.oldest, queued_, why_queued(), now);
 }
 
 }  // namespace headway::protocol

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <system_error>
 #include <unordered_map>
 #include <vector>
@@ -26,7 +27,7 @@ class Outbound {
   void end(std::error_code cause) noexcept;
 
   // The usual case of `try_send`, which needs no call. Gives the slots that took the message, if
-  // any did. The caller must ask them whether to `announce` it.
+  // any did. The caller must ask them whether to `announce_slot`.
   [[nodiscard]] const transport::SlotWriter* try_send_in_slot(base::Bytes payload,
                                                               Tag tag) noexcept {
     transport::SlotWriter* const slots = clear_slots_;
@@ -39,7 +40,7 @@ class Outbound {
     slots->publish(wire::eager, tag, payload);
     return slots;
   }
-  void announce() noexcept { link_->announce(); }
+  void announce_slot() noexcept { link_->announce(); }
 
   // Sends a plain message on the spot, if nothing stands in the way.
   [[nodiscard]] bool try_send(base::Bytes payload, Tag tag) noexcept {
@@ -53,8 +54,17 @@ class Outbound {
   }
   [[nodiscard]] bool try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) noexcept;
 
+  // The same for a notification that directly follows its put.
+  [[nodiscard]] bool try_notify(Tag tag, const std::optional<std::uint64_t>& immediate) noexcept;
+
   // The operation's completion describes the message.
   void send(Operation& operation) noexcept;
+  // The same, but it was started before any close.
+  void send_notification(Operation& put) noexcept;
+  // Sends an envelope, and takes `operation` from its queue to be a transfer. False if the link has
+  // no room. Throws bad_alloc.
+  [[nodiscard]] bool announce(Operation& operation, wire::Kind kind, std::uint64_t word,
+                              std::optional<std::uint64_t> immediate, base::Bytes header);
   void cancel(Operation& operation, std::error_code reason) noexcept;
   // Later sends fail with `reason`, unless they had one already.
   void refuse_sends(std::error_code reason) noexcept;
@@ -87,6 +97,11 @@ class Outbound {
   };
   enum class Step : std::uint8_t { sent, no_room, waits_for_peer };
 
+  void enqueue(Operation& operation) noexcept;
+  // Active messages have a window of their own, and do not count towards the cap.
+  void uncount_envelope(const Operation& announced) noexcept {
+    if (!announced.is_active()) --announced_count_;
+  }
   bool send_control(const Control& frame) noexcept;
   bool send_controls() noexcept;
   bool send_queued(std::size_t& allowance) noexcept;
@@ -116,6 +131,7 @@ class Outbound {
   std::uint32_t envelopes_before_asking_ = 0;
   std::size_t granted_ = 0;  // All the credit ever kept, to tell whether any was spent.
   std::error_code refusal_;
+  std::error_code unmatchable_;  // Why the peer will take no message, however early it was started.
 
   OperationQueue queued_;
   OperationQueue announced_;

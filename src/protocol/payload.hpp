@@ -45,15 +45,20 @@ class Payload {
   }
 
   // Copies `bytes` in, and returns whether all of them fitted. They belong to a message of `whole`
-  // bytes: one that no cache would hold is written past the cache, which spares reading it first.
+  // bytes.
   bool fill(base::Bytes bytes, std::size_t whole) noexcept {
-    const auto copy = whole < 16 * base::mebibyte ? os::copy_between_cores : os::copy_past_cache;
     while (!bytes.empty() && !front_.empty()) {
       const base::MutableBytes piece = take(bytes.size());
-      copy(piece.data(), bytes.first(piece.size()));
+      os::copy_part(piece.data(), bytes.first(piece.size()), whole);
       bytes = bytes.subspan(piece.size());
     }
     return bytes.empty();
+  }
+
+  // The same for the body of a data frame, which the link may have put in its place already.
+  void land(base::Bytes part, std::size_t whole) noexcept {
+    if (part.data() == front_.data()) return skip(part.size());
+    fill(part, whole);
   }
 
  private:

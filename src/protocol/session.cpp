@@ -1,6 +1,7 @@
 #include "protocol/session.hpp"
 
 #include "base/failure.hpp"
+#include "protocol/shared_buffer.hpp"
 
 namespace headway::protocol {
 
@@ -8,6 +9,10 @@ Session::Session(Peer peer, const Shared& shared, Observer& observer)
     : outbound_(*this, shared.operations),
       inbound_(*this, peer, shared, outbound_),
       matcher_(shared.matcher),
+      initiator_(outbound_, shared.operations),
+      responder_(shared.regions),
+      active_sender_(shared, inbound_, outbound_),
+      active_receiver_(shared, inbound_, outbound_),
       operations_(shared.operations),
       observer_(observer),
       end_timer_(shared.context, "close deadline", [this] { end(*cause_at_end_time_); }) {}
@@ -22,6 +27,9 @@ void Session::attach(std::unique_ptr<transport::Link> link) {
   } else {
     inbound_.budget().open();
   }
+  responder_.open(*links_[0]);
+  active_sender_.open(*links_[0]);
+  initiator_.open(*links_[0]);
   operations_.finish_all(awaiting_opening_, {});
   continue_closing();
 }
@@ -42,8 +50,21 @@ bool Session::on_frame(transport::Kind kind, std::uint64_t word, base::Bytes bod
   } catch (const std::bad_alloc&) {
     end(base::current_failure());
   }
-  const bool was_message = kind == wire::eager || kind == wire::eager_immediate;
-  return !cause_ && !(was_message && matcher_.nothing_posted());
+  return !cause_ && wants_more(kind);
+}
+
+// Looking for another frame may cost a cache miss, which should not come before the program's
+// response to this one.
+bool Session::wants_more(transport::Kind last) noexcept {
+  switch (last) {
+    case wire::eager:
+    case wire::eager_immediate:
+    case wire::notification: return !matcher_.nothing_posted();
+    case wire::done: return initiator_.awaits_answers();
+    case wire::reply: return active_sender_.awaits_answers();
+    case wire::active: return !active_sender_.has_spoken();
+    default: return true;
+  }
 }
 
 // Returns false if the frame breaks the protocol.
@@ -58,13 +79,47 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
     case wire::envelope:
       return body.size() == sizeof(wire::Envelope) &&
              inbound_.on_envelope(word, base::load<wire::Envelope>(body.data()));
-    case wire::data: return inbound_.on_data(word, body);
+    case wire::data:
+      if (word == wire::put_stream) return responder_.on_data(body);
+      return word == wire::get_stream ? initiator_.on_data(body) : inbound_.on_data(word, body);
     case wire::accept:
       return body.size() == word_size &&
              outbound_.on_accept(word, base::load<std::uint64_t>(body.data()));
+    case wire::active: return active_receiver_.on_message(word, body);
+    case wire::active_envelope: return active_receiver_.on_envelope(word, body);
     default: break;
   }
-  if (!body.empty()) return false;
+  const auto known = static_cast<wire::Kind>(kind);
+  if (kind >= wire::put && kind <= wire::notification) return dispatch_one_sided(known, word, body);
+  if (kind >= wire::reply && kind <= wire::window)
+    return active_sender_.on_answer(known, word, body);
+  return body.empty() && dispatch_control(kind, word);
+}
+
+bool Session::dispatch_one_sided(wire::Kind kind, std::uint64_t word, base::Bytes body) {
+  switch (kind) {
+    case wire::done: return body.empty() && initiator_.on_done(word);
+    case wire::refused: return body.empty() && initiator_.on_refused(word);
+    case wire::mapping:
+      return body.size() == sizeof(wire::Mapping) &&
+             initiator_.on_mapping(word, base::load<wire::Mapping>(body.data()),
+                                   *links_[links_[1] ? 1 : 0]);
+    case wire::unmapped: initiator_.on_unmapped(word); return body.empty();
+    case wire::notification: {
+      Description message{word, 0};
+      if (body.size() == sizeof(std::uint64_t)) {
+        message.immediate = base::load<std::uint64_t>(body.data());
+      } else if (!body.empty()) {
+        return false;
+      }
+      return responder_.last_put_succeeded() ? inbound_.on_eager(message, {})
+                                             : inbound_.on_void_notification();
+    }
+    default: return responder_.on_request(kind, word, body);
+  }
+}
+
+bool Session::dispatch_control(transport::Kind kind, std::uint64_t word) {
   switch (kind) {
     case wire::withdraw: inbound_.on_withdraw(word); return true;
     case wire::decline: outbound_.on_decline(word); return true;
@@ -77,6 +132,8 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
       heard_closing_ = true;
       outbound_.refuse_sends(Errc::peer_closed);
       outbound_.fail_unmatched(Errc::peer_closed);
+      active_sender_.on_closing();
+      initiator_.refuse(Errc::peer_closed);
       break;
     case wire::goodbye:
       if (!heard_closing_) return false;
@@ -92,11 +149,39 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
   return true;
 }
 
-base::MutableBytes Session::landing(std::uint64_t word) noexcept { return inbound_.landing(word); }
+base::MutableBytes Session::landing(std::uint64_t word) noexcept {
+  if (word == wire::put_stream) return responder_.landing();
+  return word == wire::get_stream ? initiator_.landing() : inbound_.landing(word);
+}
 
+// The parts take turns to go first, or one with much to send would keep the link from the others.
 void Session::on_room() noexcept {
-  outbound_.advance();
+  constexpr unsigned parts = 4;
+  const unsigned first = turns_++;
+  for (unsigned part = 0; part < parts; ++part) {
+    switch ((first + part) % parts) {
+      case 0: outbound_.advance(); break;
+      case 1: responder_.advance(); break;
+      case 2: active_sender_.advance(); break;
+      default: initiator_.advance();
+    }
+  }
   continue_closing();
+}
+
+void Session::note_closed(const memory::Region& region) noexcept {
+  for (const RegionKey name : {region.handle(), region.key()}) {
+    if (responder_.forget_grant(name)) outbound_.control(wire::unmapped, name);
+  }
+}
+
+void Session::describe(PeerStatistics& statistics, base::Time now) {
+  outbound_.describe(statistics, now);
+  inbound_.describe(statistics, now);
+  active_sender_.describe(statistics, now);
+  active_receiver_.describe(statistics);
+  initiator_.describe(statistics, now);
+  responder_.describe(statistics);
 }
 
 void Session::close(base::Time deadline) noexcept {
@@ -104,7 +189,9 @@ void Session::close(base::Time deadline) noexcept {
   inbound_.stop_matching();
   if (cause_) return;
   outbound_.refuse_sends(Errc::closed);
-  if (!opened_ && !outbound_.has_sends()) return end_closed();
+  active_sender_.close();
+  initiator_.refuse(Errc::closed);
+  if (!opened_ && !has_started_work()) return end_closed();
   if (first) outbound_.control(wire::closing, 0);
   end_at(deadline, base::safe_failure(Errc::timed_out,
                                       "the close passed its deadline before every send was "
@@ -119,7 +206,7 @@ void Session::abort() noexcept {
 }
 
 void Session::continue_closing() noexcept {
-  if ((!closing_ && !heard_goodbye_) || !opened_ || cause_ || outbound_.has_sends()) return;
+  if ((!closing_ && !heard_goodbye_) || !opened_ || cause_ || has_started_work()) return;
   if (closing_ && !std::exchange(said_goodbye_, true)) outbound_.control(wire::goodbye, 0);
   if (heard_goodbye_ && !std::exchange(said_farewell_, true)) outbound_.control(wire::farewell, 0);
   if (!heard_farewell_) return;
@@ -168,6 +255,9 @@ void Session::end(const Error& cause) noexcept {
       closing_ && cause.code() == make_error_code(Errc::timed_out) ? Errc::closed : cause.code();
   outbound_.end(code);
   inbound_.end(code);
+  active_sender_.end(code);
+  initiator_.end(code);
+  responder_.end();
   operations_.finish_all(awaiting_opening_, code);
   operations_.finish_all(awaiting_ending_, close_result());
   observer_.on_session_end();
@@ -194,8 +284,17 @@ void cancel(Operation& operation, std::error_code reason, const Shared& shared) 
     case queued:
     case announced:
     case streaming: return operation.pattern.source->outbound().cancel(operation, reason);
-    case posted: return shared.matcher.cancel(operation, reason);
+    case posted:
+    case draining:
+      if (operation.purpose == Operation::Purpose::receive_many) {
+        SharedBuffer::of(operation).cancel_portions(reason);
+      }
+      return shared.matcher.cancel(operation, reason);
     case landing: return operation.pattern.source->inbound().cancel(operation, reason);
+    case active_queued:
+    case unanswered: return operation.pattern.source->active_sender().cancel(operation, reason);
+    case access_queued:
+    case accessing: return operation.pattern.source->initiator().cancel(operation, reason);
     case watching:
       OperationQueue::erase(operation);
       return shared.operations.finish(operation, reason);

@@ -7,14 +7,18 @@
 #include <memory>
 #include <optional>
 
+#include "protocol/active/receiver.hpp"
+#include "protocol/active/sender.hpp"
 #include "protocol/inbound.hpp"
 #include "protocol/outbound.hpp"
+#include "protocol/remote/initiator.hpp"
+#include "protocol/remote/responder.hpp"
 #include "transport/link.hpp"
 
 namespace headway::protocol {
 
-// The protocol with one peer, from before it has a link until after: it routes frames to its two
-// halves, and closes in order. With the context held.
+// The protocol with one peer, from before it has a link until after: it routes frames to its parts,
+// and closes in order. With the context held.
 class Session final : private transport::FrameSink {
  public:
   class Observer {
@@ -42,6 +46,9 @@ class Session final : private transport::FrameSink {
   // For callers that are in the middle of changing it.
   void end_soon(const Error& cause) noexcept;
 
+  // Has the peer unmap a region that has been closed, if it mapped it.
+  void note_closed(const memory::Region& region) noexcept;
+
   // Finishes `operation` when there is a link, or when there never will be.
   void watch_opening(Operation& operation) noexcept;
   // Finishes `operation` when the session has ended, with `close_result`.
@@ -50,6 +57,18 @@ class Session final : private transport::FrameSink {
   [[nodiscard]] Peer peer() const noexcept { return inbound_.peer(); }
   [[nodiscard]] Outbound& outbound() noexcept { return outbound_; }
   [[nodiscard]] Inbound& inbound() noexcept { return inbound_; }
+  [[nodiscard]] ActiveSender& active_sender() noexcept { return active_sender_; }
+  [[nodiscard]] ActiveReceiver& active_receiver() noexcept { return active_receiver_; }
+  [[nodiscard]] Initiator& initiator() noexcept { return initiator_; }
+  // Whether messages of the peer's have yet to be received or handled.
+  [[nodiscard]] bool holds_messages() const noexcept {
+    return inbound_.holds_messages() || active_receiver_.holds_messages();
+  }
+  [[nodiscard]] bool has_sent() const noexcept {
+    return outbound_.has_sent() || active_sender_.has_sent();
+  }
+  // All but the posted receives, which the matcher has.
+  void describe(PeerStatistics& statistics, base::Time now);
   [[nodiscard]] bool opened() const noexcept { return opened_; }
   [[nodiscard]] bool closed_here() const noexcept { return closing_; }
   // Why it ended, if it has.
@@ -65,6 +84,12 @@ class Session final : private transport::FrameSink {
   void on_end(const Error& cause) noexcept override;
 
   bool dispatch(transport::Kind kind, std::uint64_t word, base::Bytes body);
+  bool dispatch_one_sided(wire::Kind kind, std::uint64_t word, base::Bytes body);
+  bool dispatch_control(transport::Kind kind, std::uint64_t word);
+  [[nodiscard]] bool wants_more(transport::Kind last) noexcept;
+  [[nodiscard]] bool has_started_work() const noexcept {
+    return outbound_.has_sends() || active_sender_.has_sends() || initiator_.busy();
+  }
   void continue_closing() noexcept;
   void end_closed() noexcept;
   void end_at(base::Time time, const Error& cause) noexcept;
@@ -72,6 +97,11 @@ class Session final : private transport::FrameSink {
   Outbound outbound_;
   Inbound inbound_;
   Matcher& matcher_;
+  Initiator initiator_;
+  Responder responder_;
+  ActiveSender active_sender_;
+  ActiveReceiver active_receiver_;
+  unsigned turns_ = 0;
   Operations& operations_;
   Observer& observer_;
   std::array<std::unique_ptr<transport::Link>, 2> links_;

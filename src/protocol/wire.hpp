@@ -25,7 +25,33 @@ enum Kind : transport::Kind {
   closing,          // Nothing. No more of your messages will be matched.
   goodbye,          // Nothing. No more of my messages follow.
   farewell,         // Nothing. I have all that came before your goodbye, and have finished too.
-  data = transport::bulk_kind,  // Transfer; its next bytes.
+
+  // One-sided requests. The word of each is a region's key.
+  put,        // The offset, then the data.
+  put_list,   // The end of the whole put's furthest piece, then Ranges. Their data follows.
+  put_abort,  // Ends a `put_list` short of its data.
+  get,        // Ranges.
+  atomic,     // The offset and code; the operand; what is expected, unless that is zero.
+  map,        // Asks for `mapping`.
+  // Their answers, in turn. A get may be answered by data instead.
+  done,     // The word that was read, if any.
+  refused,  // Why.
+  mapping,  // A verdict; a Mapping.
+  // What goes with them.
+  unmapped,      // The key of a mapped region that has been closed.
+  notification,  // Tag; any immediate data. An empty message, if the last put succeeded.
+
+  active,           // An ActiveWord; any ticket, the header, then the payload.
+  active_envelope,  // An ActiveWord; an Envelope with the ticket as its immediate data, the header.
+  reply,            // Ticket; the payload.
+  reply_envelope,   // Ticket; an Envelope.
+  confirm,          // Ticket of a message whose id has a handler.
+  no_handler,       // Ticket of one whose id has none.
+  no_reply,         // Ticket of a call.
+  forget,           // An id that has lost its handler.
+  window,           // Bytes of the window for active messages.
+
+  data = transport::bulk_kind,  // Transfer or stream; its next bytes.
 };
 
 struct Envelope {

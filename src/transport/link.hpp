@@ -78,8 +78,16 @@ class Link {
   [[nodiscard]] virtual SlotWriter* slots() noexcept { return nullptr; }
   virtual void announce() noexcept {}
 
+  // Whether the two ends can map each other's memory. If so, `pass_memory` sends some ahead of the
+  // next frame, or returns false, and `take_memory` gives the last that has come, if any.
+  [[nodiscard]] virtual bool shares_memory() const noexcept { return false; }
+  [[nodiscard]] virtual bool pass_memory(os::NativeHandle /*memory*/) noexcept { return false; }
+  [[nodiscard]] virtual os::Handle take_memory() noexcept { return {}; }
+
   // Asks for one `on_room`, from a later poll, when sending or flushing is worth another try.
   virtual void request_room() noexcept = 0;
+  // The same for work that needs no room.
+  virtual void request_turn() noexcept { request_room(); }
   // Someone waits for the answer to what was just sent, so rouse the peer if it does not look.
   virtual void expect_answer() noexcept = 0;
   // Returns whether every frame taken so far would outlive this link.

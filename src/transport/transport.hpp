@@ -7,6 +7,7 @@
 
 #include "engine/engine.hpp"
 #include "engine/pump.hpp"
+#include "memory/buffer_pool.hpp"
 #include "transport/link.hpp"
 
 namespace headway::transport {
@@ -27,7 +28,8 @@ struct Driver {
   Channel channel;
   // What it would run on. Throws Error with the reason if it cannot run here.
   std::vector<std::string> (*devices)();
-  std::unique_ptr<Transport> (*make)(engine::Context& context, engine::Pump& pump);
+  std::unique_ptr<Transport> (*make)(engine::Context& context, engine::Pump& pump,
+                                     memory::BufferPool& buffers);
 };
 
 }  // namespace headway::transport

@@ -142,8 +142,7 @@ PeerStatistics Connection::statistics(base::Time now) {
   statistics.transport = transport_;
   statistics.refused_transports = passed_over_;
   if (session_.cause()) statistics.failure = session_.cause()->what();
-  session_.outbound().describe(statistics, now);
-  session_.inbound().describe(statistics, now);
+  session_.describe(statistics, now);
   return statistics;
 }
 

@@ -58,7 +58,7 @@ Peer Connections::connect(const Address& address, const ConnectOptions& options)
     if (Connection* const known = find(identity)) {
       // One that has ended is still the right answer while it holds that worker's last messages.
       protocol::Session& session = known->session();
-      if (!session.closed_here() && (!session.cause() || session.inbound().holds_messages())) {
+      if (!session.closed_here() && (!session.cause() || session.holds_messages())) {
         return known->peer();
       }
     }
@@ -140,7 +140,7 @@ void Connections::forget_oldest() noexcept {
   // One that holds messages goes to the back. Passing two at a time lets a backlog of them shrink.
   for (int passed = 0; passed < 2 && all_.size() - unended_ > ended_peers_remembered;) {
     Connection& oldest = *ended_.pop_front();
-    if (oldest.session().inbound().holds_messages()) {
+    if (oldest.session().holds_messages()) {
       ended_.push_back(oldest);
       ++passed;
       continue;

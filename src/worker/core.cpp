@@ -1,7 +1,7 @@
 #include "worker/core.hpp"
 
+#include "engine/user_code.hpp"
 #include "worker/engine_api/configuration.hpp"
-#include "worker/user_code.hpp"
 
 namespace headway::worker {
 
@@ -14,8 +14,10 @@ Core::Core(detail::Home& home, Belongings belongings, Settings settings, std::ve
                   [this](protocol::Operation& overdue) { cancel(overdue, Errc::timed_out); }),
       matcher_(operations_),
       budgets_(context_, settings_.eager_memory),
-      shared_{context_, operations_, matcher_, budgets_},
-      transports_(context_, pump_, settings_),
+      buffers_(context_),
+      handlers_(context_, *belongings_.log),
+      shared_{context_, operations_, matcher_, budgets_, buffers_, regions_, handlers_},
+      transports_(context_, pump_, buffers_, settings_),
       party_{context_, settings_, *belongings_.log, transports_, std::move(key)},
       connections_(home, party_, shared_, *this) {
   context_.tasks().reset_statistics();
@@ -52,12 +54,26 @@ void Core::set_signal(engine::Signal* signal) noexcept {
   context_.tasks().divert(signal);
 }
 
+void Core::deregister(memory::Region& region) noexcept {
+  regions_.erase(region);
+  if (region.pages() == nullptr) return;
+  connections_.for_each([&](Connection& connection) { connection.session().note_closed(region); });
+}
+
+void Core::swap_handler(HandlerId id, std::unique_ptr<protocol::Handlers::Handler>& handler) {
+  const bool removes = !handler && handlers_.find(id) != nullptr;
+  handlers_.swap(id, handler);
+  if (!removes) return;
+  connections_.for_each(
+      [id](Connection& connection) { connection.session().active_receiver().note_removal(id); });
+}
+
 void Core::on_opened(Connection& connection) noexcept {
   party_.log.write(LogLevel::info, "peer {} arrived, over {}", connection.name(),
                    connection.transport());
   if (!belongings_.on_arrived) return;
   try {
-    context_.tasks().push(make_task(
+    context_.tasks().push(engine::make_task(
         belongings_.log,
         [callback = belongings_.on_arrived, peer = connection.peer()] { (*callback)(peer); }));
   } catch (const std::bad_alloc&) {
@@ -78,8 +94,8 @@ void Core::on_ended(Connection& connection) noexcept {
 void Core::report_end(Connection& connection) {
   protocol::Session& session = connection.session();
   // Whoever closed or aborted one peer has been told how that went.
-  const bool undelivered = (refusal_ || !session.closed_here()) && session.close_result() &&
-                           session.outbound().has_sent();
+  const bool undelivered =
+      (refusal_ || !session.closed_here()) && session.close_result() && session.has_sent();
   if (undelivered && !close_result_) close_result_ = session.close_result();
   const Error cause = *connection.failure();
   if (undelivered && refusal_) {
@@ -89,9 +105,10 @@ void Core::report_end(Connection& connection) {
     party_.log.write(LogLevel::info, "{}", cause.what());
   }
   if (session.opened() && !session.closed_here() && belongings_.on_lost) {
-    context_.tasks().push(
-        make_task(belongings_.log, [callback = belongings_.on_lost, peer = connection.peer(),
-                                    cause] { (*callback)(peer, cause); }));
+    context_.tasks().push(engine::make_task(
+        belongings_.log, [callback = belongings_.on_lost, peer = connection.peer(), cause] {
+          (*callback)(peer, cause);
+        }));
   }
 }
 
@@ -102,27 +119,19 @@ void Core::close(const CloseOptions& options, protocol::Operation& watcher) noex
   awaiting_close_.push_back(watcher, protocol::Operation::Stage::watching);
   matcher_.fail_posted(nullptr, refusal_);
   connections_.close(close_deadline(options));
+  collectors_.close();
   finish_closing_soon();
 }
 
 // The watchers finish from the back of the queue of callbacks, one at a time, so that each comes
 // after the last callback, those of earlier watchers included.
 void Core::finish_closing_soon() noexcept {
-  if (awaiting_close_.empty() || !connections_.all_ended() || finishing_close_) return;
-  try {
-    context_.tasks().push(make_task(nullptr, [&home = connections_.home()] {
-      const engine::Hold hold(home.context);
-      if (hold && home.core != nullptr) home.core->finish_closing();
-    }));
-    finishing_close_ = true;
-  } catch (const std::bad_alloc&) {
-    operations_.finish_all(awaiting_close_, close_result_);
-  }
+  if (!awaiting_close_.empty() && connections_.all_ended())
+    connections_.home().continue_close_soon();
 }
 
 // The task may be one that an earlier worker in this home left behind.
 void Core::finish_closing() noexcept {
-  finishing_close_ = false;
   if (awaiting_close_.empty() || !connections_.all_ended()) return;
   connections_.acceptor().close();
   if (context_.tasks().empty()) {

@@ -11,6 +11,8 @@
 #include "engine/lease.hpp"
 #include "engine/pump.hpp"
 #include "engine/stand_in.hpp"
+#include "protocol/active/handlers.hpp"
+#include "protocol/collector.hpp"
 #include "protocol/matcher.hpp"
 #include "worker/connections.hpp"
 #include "worker/home.hpp"
@@ -41,11 +43,24 @@ class Core final : private Connections::Observer {
 
   // Begins the close, or brings its deadline forward, and finishes `watcher` after it.
   void close(const CloseOptions& options, protocol::Operation& watcher) noexcept;
+  // For `Home::continue_close_soon`.
+  void finish_closing() noexcept;
   [[nodiscard]] base::Time close_deadline(const CloseOptions& options) const noexcept {
     return options.deadline.value_or(settings_.close_timeout).time();
   }
   // Why a receive from any peer would wait for ever; empty if it would not.
   [[nodiscard]] const std::error_code& refusal() const noexcept { return refusal_; }
+
+  // The same for one with `pattern`.
+  [[nodiscard]] const std::error_code& refusal_for(
+      const protocol::Pattern& pattern) const noexcept {
+    return pattern.source != nullptr ? pattern.source->inbound().refusal() : refusal_;
+  }
+
+  void deregister(memory::Region& region) noexcept;
+  // As `Handlers::swap`.
+  void swap_handler(HandlerId id, std::unique_ptr<protocol::Handlers::Handler>& handler);
+  [[nodiscard]] protocol::Handlers::Table take_handlers() noexcept { return handlers_.take_all(); }
 
   void cancel(protocol::Operation& operation, std::error_code reason) const noexcept {
     protocol::cancel(operation, reason, shared_);
@@ -65,6 +80,8 @@ class Core final : private Connections::Observer {
   [[nodiscard]] engine::Pump& pump() noexcept { return pump_; }
   [[nodiscard]] protocol::Operations& operations() noexcept { return operations_; }
   [[nodiscard]] protocol::Matcher& matcher() noexcept { return matcher_; }
+  [[nodiscard]] memory::RegionTable& regions() noexcept { return regions_; }
+  [[nodiscard]] protocol::Collectors& collectors() noexcept { return collectors_; }
   [[nodiscard]] Connections& connections() noexcept { return connections_; }
   [[nodiscard]] Belongings& belongings() noexcept { return belongings_; }
 
@@ -73,7 +90,6 @@ class Core final : private Connections::Observer {
   void on_ended(Connection& connection) noexcept override;
   void report_end(Connection& connection);
   void finish_closing_soon() noexcept;
-  void finish_closing() noexcept;
 
   Belongings belongings_;
   Settings settings_;
@@ -83,10 +99,14 @@ class Core final : private Connections::Observer {
   protocol::Operations operations_;
   protocol::Matcher matcher_;
   protocol::BudgetPool budgets_;
+  memory::BufferPool buffers_;
+  memory::RegionTable regions_;
+  protocol::Handlers handlers_;
   protocol::Shared shared_;
   TransportTable transports_;
   Party party_;
   Connections connections_;
+  protocol::Collectors collectors_{shared_};
 
   Progress progress_ = Progress::automatic;
   StandIns
@@ -94,7 +114,6 @@ class Core final : private Connections::Observer {
 
   protocol::OperationQueue awaiting_close_;
   std::error_code close_result_;
-  bool finishing_close_ = false;
 };
 
 }  // namespace headway::worker

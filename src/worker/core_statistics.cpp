@@ -11,12 +11,14 @@ WorkerStatistics Core::statistics() {
   statistics.progress = progress_;
   statistics.background = pump_.statistics();
   statistics.callbacks = context_.tasks().statistics(now);
+  statistics.regions = regions_.size();
+  statistics.pooled_bytes = buffers_.bytes();
   statistics.engine = context_.engine().statistics();
 
   std::unordered_map<const protocol::Session*, PeerStatistics> by_source{{nullptr, {}}};
   connections_.for_each([&](Connection& connection) {
     protocol::Session& session = connection.session();
-    if (session.cause() && !session.inbound().holds_messages()) return;
+    if (session.cause() && !session.holds_messages()) return;
     by_source.emplace(&session, connection.statistics(now));
   });
   matcher_.describe(now, [&](const protocol::Session* source) { return &by_source[source]; });

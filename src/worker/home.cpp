@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "engine/context_pool.hpp"
-#include "protocol/operation.hpp"
+#include "worker/core.hpp"
 
 namespace headway::detail {
 namespace {
@@ -31,6 +31,21 @@ void Home::free_peer(Peer peer) noexcept {
   slot.generation = 0;
   slot.connection = nullptr;
   slot.next_free = std::exchange(free_slot_, &slot);
+}
+
+worker::Connection* Home::connection_of(Peer peer) const noexcept {
+  const PeerSlot* const slot = Access::slot(peer);
+  return slot != nullptr && slot->home == this && slot->generation == Access::generation(peer)
+             ? slot->connection
+             : nullptr;
+}
+
+void Home::continue_close_soon() noexcept {
+  if (!close_step_.linked()) context.tasks().push(close_step_);
+}
+
+void Home::CloseStep::perform(engine::Hold& /*hold*/) noexcept {
+  if (home.core != nullptr) home.core->finish_closing();
 }
 
 }  // namespace headway::detail

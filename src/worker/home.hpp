@@ -37,11 +37,23 @@ struct Home {
   // With the context held. Throws bad_alloc.
   Peer make_peer(worker::Connection& connection);
   void free_peer(Peer peer) noexcept;
+  // Null unless `peer` is a present one of this home's.
+  [[nodiscard]] worker::Connection* connection_of(Peer peer) const noexcept;
+  // Has the worker go on with its close, from the back of the queue of callbacks.
+  void continue_close_soon() noexcept;
 
   engine::Context context;
   worker::Core* core = nullptr;  // Owned by the Worker.
 
  private:
+  struct CloseStep final : engine::Task {
+    explicit CloseStep(Home& its_home) noexcept : home(its_home) {}
+    void perform(engine::Hold& hold) noexcept override;
+
+    Home& home;
+  };
+
+  CloseStep close_step_{*this};  // Here, since a worker may leave it in the queue.
   std::deque<PeerSlot> slots_;
   PeerSlot* free_slot_ = nullptr;
 };

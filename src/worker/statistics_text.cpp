@@ -30,9 +30,9 @@ std::string text_of(const Lateness& lateness) {
 
 std::string line_for(const std::optional<UnfinishedOperation>& oldest) {
   if (!oldest) return {};
-  return fmt::format("  oldest: a {} of {} bytes with tag {:#x} has waited at least {} for {}\n",
-                     oldest->kind, oldest->size, oldest->tag, text_of(oldest->age),
-                     oldest->waits_for);
+  return fmt::format("  oldest: {} {} of {} bytes with tag {:#x} has waited at least {} for {}\n",
+                     oldest->kind.starts_with('a') ? "an" : "a", oldest->kind, oldest->size,
+                     oldest->tag, text_of(oldest->age), oldest->waits_for);
 }
 
 }  // namespace
@@ -66,6 +66,14 @@ std::string PeerStatistics::to_string() const {
                       streaming_sends);
   text += fmt::format("  receives: {} posted, {} landing; {} messages not received\n",
                       posted_receives, landing_receives, unreceived_messages);
+  if (unfinished_active + unhandled_active > 0) {
+    text += fmt::format("  active messages: {} unfinished, {} not handled\n", unfinished_active,
+                        unhandled_active);
+  }
+  if (accesses + unfinished_accesses + accesses_served > 0) {
+    text += fmt::format("  accesses: {} started, {} unfinished, {} served; {} regions mapped\n",
+                        accesses, unfinished_accesses, accesses_served, mapped_regions);
+  }
   return text + line_for(oldest);
 }
 
@@ -77,6 +85,7 @@ std::string WorkerStatistics::to_string() const {
       "  callbacks: {} calls, longest run {}, {} waiting{}{}\n", callbacks.calls,
       text_of(callbacks.longest_run), callbacks.waiting, callbacks.held ? ", held" : "",
       callbacks.running_for ? ", one running for " + text_of(*callbacks.running_for) : "");
+  text += fmt::format("  memory: {} regions, {} bytes in pools\n", regions, pooled_bytes);
   text += line_for(oldest);
   for (const PeerStatistics& peer : peers) text += peer.to_string();
   return text + engine.to_string();

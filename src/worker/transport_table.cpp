@@ -34,7 +34,7 @@ std::unique_ptr<transport::Link> TransportTable::make_link(const transport::Driv
   const auto found = std::ranges::find(entries_, &driver, &Entry::driver);
   if (found != entries_.end()) return found->transport->make_link();
   entries_.reserve(drivers().size());
-  std::unique_ptr<transport::Transport> transport = driver.make(context_, pump_);
+  std::unique_ptr<transport::Transport> transport = driver.make(context_, pump_, buffers_);
   pump_.add(*transport);
   return entries_.emplace_back(Entry{&driver, std::move(transport)}).transport->make_link();
 }

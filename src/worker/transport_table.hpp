@@ -20,8 +20,9 @@ void require_allowed(const transport::Driver& driver, const Settings& settings);
 // One worker's transports. Each is made with its first link, so an unused one costs nothing.
 class TransportTable {
  public:
-  TransportTable(engine::Context& context, engine::Pump& pump, const Settings& settings)
-      : context_(context), pump_(pump), settings_(settings) {}
+  TransportTable(engine::Context& context, engine::Pump& pump, memory::BufferPool& buffers,
+                 const Settings& settings)
+      : context_(context), pump_(pump), buffers_(buffers), settings_(settings) {}
   TransportTable(const TransportTable&) = delete;
   TransportTable& operator=(const TransportTable&) = delete;
   ~TransportTable() { pump_.clear(); }
@@ -37,6 +38,7 @@ class TransportTable {
 
   engine::Context& context_;
   engine::Pump& pump_;
+  memory::BufferPool& buffers_;
   const Settings& settings_;
   std::vector<Entry> entries_;
 };

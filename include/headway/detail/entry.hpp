@@ -9,13 +9,16 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <span>
+#include <type_traits>
 #include <utility>
 
 namespace headway::detail {
 
 struct Home;
+class RequestAwaiter;
 
 // The part of an operation that a Request reads without entering the worker.
 struct Outcome {
@@ -43,6 +46,34 @@ class CallbackOf final : public Callback {
   Function function_;
 };
 
+// One atomic operation. Its code is the wire's too.
+struct AtomicStep {
+  static constexpr std::uint8_t compare_swap = 7;  // The others are the values of Atomic.
+  static constexpr std::uint8_t operation_bits = 15;
+  static constexpr std::uint8_t is_wide = 16;
+  static constexpr std::uint8_t is_signed = 32;
+
+  template <class Word>
+  static constexpr AtomicStep of(std::uint8_t operation, Word operand, Word expected) noexcept {
+    return {static_cast<std::uint8_t>(operation | (sizeof(Word) == 8 ? is_wide : 0) |
+                                      (std::is_signed_v<Word> ? is_signed : 0)),
+            static_cast<std::uint64_t>(operand), static_cast<std::uint64_t>(expected)};
+  }
+  // One that is not an Atomic gets a code that is refused.
+  template <class Word>
+  static constexpr AtomicStep of(Atomic operation, Word operand) noexcept {
+    return of(operation <= Atomic::swap ? static_cast<std::uint8_t>(operation) : operation_bits,
+              operand, Word{});
+  }
+  [[nodiscard]] constexpr std::size_t size() const noexcept {
+    return (code & is_wide) != 0 ? 8 : 4;
+  }
+
+  std::uint8_t code = 0;
+  std::uint64_t operand = 0;
+  std::uint64_t expected = 0;
+};
+
 // A send returns null if it succeeded on the spot.
 HEADWAY_EXPORT Outcome* send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept;
 HEADWAY_EXPORT Outcome* send(Peer peer, std::span<const std::byte> bytes, Tag tag,
@@ -51,6 +82,18 @@ HEADWAY_EXPORT Outcome* receive(Peer peer, std::span<std::byte> bytes, Tag tag,
                                 TagMask mask) noexcept;
 HEADWAY_EXPORT Outcome* receive(Home* home, std::span<std::byte> bytes, Tag tag,
                                 TagMask mask) noexcept;
+// These five return null as a send does.
+HEADWAY_EXPORT Outcome* send_active(Peer peer, HandlerId id, const SendBuffer& header,
+                                    std::span<const std::byte> payload) noexcept;
+HEADWAY_EXPORT Outcome* put(Peer peer, std::span<const std::byte> bytes, const RemoteRegion& region,
+                            std::uint64_t offset) noexcept;
+HEADWAY_EXPORT Outcome* get(Peer peer, std::span<std::byte> bytes, const RemoteRegion& region,
+                            std::uint64_t offset) noexcept;
+HEADWAY_EXPORT Outcome* atomic(Peer peer, const AtomicStep& step, std::byte* previous,
+                               const RemoteRegion& region, std::uint64_t offset) noexcept;
+HEADWAY_EXPORT Outcome* put(Peer peer, std::span<const std::byte> bytes, const RemoteRegion& region,
+                            std::uint64_t offset, const PutOptions& options) noexcept;
+// Gives back `outcome`.
 HEADWAY_EXPORT Outcome* expire_at(Outcome* outcome, Deadline deadline) noexcept;
 
 HEADWAY_EXPORT bool test(Outcome* outcome) noexcept;

@@ -2,42 +2,86 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/sysinfo.h>
 #include <unistd.h>
+
+#include <limits>
 
 #include "base/failure.hpp"
 #include "os/linux/errors.hpp"
 #include "os/linux/fork_lock.hpp"
 
 namespace headway::os {
+namespace {
 
-Handle make_shared_memory(std::size_t size) {
+Handle make_sealed(std::size_t size, int seals) {
   Handle memory = Handle::make("cannot make shared memory", [] {
     return memfd_create("headway", MFD_CLOEXEC | MFD_ALLOW_SEALING);
   });
-  require(ftruncate(memory.native(), static_cast<off_t>(size)) == 0, "cannot size shared memory");
-  require(fcntl(memory.native(), F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0,
+  grow_shared_memory(memory, size);
+  require(fcntl(memory.native(), F_ADD_SEALS, seals | F_SEAL_SEAL) == 0,
           "cannot seal shared memory");
   return memory;
 }
 
-Mapping::Mapping(const Handle& memory, std::size_t size) {
+}  // namespace
+
+std::size_t page_size() noexcept { return static_cast<std::size_t>(sysconf(_SC_PAGESIZE)); }
+
+std::uint64_t installed_memory() noexcept {
+  struct sysinfo system {};
+  if (sysinfo(&system) != 0) return std::numeric_limits<std::uint64_t>::max();
+  return (std::uint64_t{system.totalram} + system.totalswap) * system.mem_unit;
+}
+
+Handle make_shared_memory(std::size_t size) {
+  return make_sealed(size, F_SEAL_SHRINK | F_SEAL_GROW);
+}
+
+Handle make_growing_shared_memory() { return make_sealed(0, F_SEAL_SHRINK); }
+
+void grow_shared_memory(const Handle& memory, std::uint64_t size) {
+  // The system answers this one with a signal that kills.
+  if (rlimit limit{}; getrlimit(RLIMIT_FSIZE, &limit) == 0 && size > limit.rlim_cur) {
+    throw base::failure(std::make_error_code(std::errc::file_too_large),
+                        "shared memory needs a file of {} bytes, and the limit (ulimit -f) is {}",
+                        size, limit.rlim_cur);
+  }
+  require(ftruncate(memory.native(), static_cast<off_t>(size)) == 0, "cannot size shared memory");
+}
+
+Mapping::Mapping(const Handle& memory, std::uint64_t offset, std::size_t size) {
   struct stat status {};
   const int seals = fcntl(memory.native(), F_GET_SEALS);
   if (seals < 0 || (seals & F_SEAL_SHRINK) == 0 || fstat(memory.native(), &status) != 0 ||
-      std::cmp_not_equal(status.st_size, size)) {
-    throw base::failure(Errc::protocol_violation, "shared memory is not sealed at {} bytes", size);
+      offset + size < offset || std::cmp_less(status.st_size, offset + size)) {
+    throw base::failure(Errc::protocol_violation, "shared memory is not sealed at {} bytes",
+                        offset + size);
   }
   const auto lock = hold_off_fork();
-  auto* const address = static_cast<std::byte*>(
-      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory.native(), 0));
+  auto* const address =
+      static_cast<std::byte*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_SHARED,
+                                   memory.native(), static_cast<off_t>(offset)));
   require(address != MAP_FAILED, "cannot map shared memory");
   madvise(address, size, MADV_DONTFORK);
   bytes_ = {address, size};
 }
 
+Mapping Mapping::anonymous(std::size_t size) {
+  auto* const address = static_cast<std::byte*>(
+      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  if (address == MAP_FAILED) throw std::bad_alloc();
+  Mapping mapping;
+  mapping.bytes_ = {address, size};
+  return mapping;
+}
+
 Mapping::~Mapping() {
   if (!bytes_.empty()) munmap(bytes_.data(), bytes_.size());
 }
+
+void Mapping::discard() const noexcept { madvise(bytes_.data(), bytes_.size(), MADV_REMOVE); }
 
 }  // namespace headway::os

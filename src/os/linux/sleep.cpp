@@ -10,6 +10,12 @@ namespace headway::os {
 
 void allow_late_timeouts(base::Duration slack) noexcept { prctl(PR_SET_TIMERSLACK, slack.count()); }
 
+base::Time coarse_now() noexcept {
+  timespec now{};
+  clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
+  return base::Time(std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec));
+}
+
 void sleep_on(const std::atomic<std::uint32_t>& word, std::uint32_t expected,
               base::Time deadline) noexcept {
   const timespec until = to_timespec(deadline.time_since_epoch());

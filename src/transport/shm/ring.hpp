@@ -39,10 +39,6 @@ static_assert(sizeof(Slot) == 32 && offsetof(Ring, slots) == 256 &&
               sizeof(Ring) == 256 + 32 * slot_count + payload_capacity);
 static_assert(largest_body <= payload_capacity / 4);
 
-constexpr std::uint64_t round_up(std::uint64_t position, std::size_t unit) noexcept {
-  return (position + unit - 1) / unit * unit;
-}
-
 class RingWriter {
  public:
   RingWriter() = default;
@@ -60,7 +56,7 @@ class RingWriter {
     if (!find_bytes(size)) return false;
     put(&ring_->payload[byte_position_ % payload_capacity], pieces);
     slots_.publish(kind, word, size, [this](std::byte* to) { base::store(to, byte_position_); });
-    byte_position_ += round_up(size, payload_alignment);
+    byte_position_ += base::round_up(size, payload_alignment);
     return true;
   }
 
@@ -213,7 +209,7 @@ class RingReader {
     const std::size_t offset = start % payload_capacity;
     if (size > largest_body || offset + size > payload_capacity) return Result::corrupt;
     const bool wanted = sink.on_frame(kind, slot.word, {&ring_->payload[offset], size});
-    const std::uint64_t end = start + round_up(size, payload_alignment);
+    const std::uint64_t end = start + base::round_up(size, payload_alignment);
     ring_->bytes_read.store(end, std::memory_order_release);
     if (std::exchange(byte_position_, end) / quarter != end / quarter) return Result::made_room;
     return wanted ? std::nullopt : std::optional(Result::stopped);

@@ -38,6 +38,7 @@ void ShmLink::join(os::Socket channel, base::Bytes greeting, std::span<const os:
   inbound_ = os::Mapping(handles[0], sizeof(Ring));
   peer_board_ = os::Mapping(handles[1], sizeof(Board));
   reader_ = RingReader(inbound_.as<Ring>());
+  passed_.reserve(1 + os::Socket::most_handles);
   socket_ = std::move(channel);
 }
 
@@ -71,9 +72,31 @@ void ShmLink::announce() noexcept {
 // A write that fails finds the doorbell ringing already, or the peer gone.
 void ShmLink::ring_doorbell() noexcept { socket_.write(base::bytes_of(std::byte{1})); }
 
-void ShmLink::drain_doorbell() noexcept {
+bool ShmLink::drain_doorbell() noexcept {
   std::array<std::byte, 512> rings;
-  if (socket_.read(rings).ended) peer_gone_ = true;
+  os::Moved moved;
+  try {
+    moved = socket_.read(rings, passed_);
+  } catch (const std::bad_alloc&) {
+    // Only a descriptor is lost, and its region is then reached by frames.
+  }
+  if (passed_.size() > 1) passed_.erase(passed_.begin(), passed_.end() - 1);
+  peer_gone_ |= moved.ended;
+  return moved.bytes > 0;
+}
+
+bool ShmLink::pass_memory(os::NativeHandle memory) noexcept {
+  return socket_.write(base::bytes_of(std::byte{1}), {&memory, 1}).bytes > 0;
+}
+
+os::Handle ShmLink::take_memory() noexcept {
+  // The socket holds fewer than this, unless the peer rings on and on.
+  constexpr int most_reads = 64;
+  for (int reads = 0; passed_.empty() && reads < most_reads && drain_doorbell();) ++reads;
+  if (passed_.empty()) return {};
+  os::Handle memory = std::move(passed_.back());
+  passed_.clear();
+  return memory;
 }
 
 void ShmLink::after_reading(RingReader::Result result) noexcept {
@@ -99,6 +122,12 @@ void ShmLink::request_room() noexcept {
   if (writer_.stuck()) expect_answer();
 }
 
+void ShmLink::request_turn() noexcept {
+  if (sink_ == nullptr) return;
+  wants_turn_ = true;
+  transport_.await_room(*this);
+}
+
 void ShmLink::expect_answer() noexcept {
   if (sink_ == nullptr) return;
   awaited_position_ = writer_.written();
@@ -108,9 +137,15 @@ void ShmLink::expect_answer() noexcept {
 // Rings once if the peer stands still short of the awaited frame. Returns whether to look again.
 bool ShmLink::chase_answer(base::Time now) noexcept {
   if (now < next_look_) return true;
+  if (now != base::never && next_look_ == base::Time{}) {
+    // Looking takes a line from the peer, so the first time assumes that it has read all the rest.
+    seen_read_ = awaited_position_ - 1;
+    next_look_ = now + patience;
+    return true;
+  }
   const std::uint64_t read = writer_.read();
   if (read >= awaited_position_) return false;
-  if (now != base::never && (next_look_ == base::Time{} || read != seen_read_)) {
+  if (now != base::never && read != seen_read_) {
     seen_read_ = read;
     next_look_ = now + patience;
     return true;

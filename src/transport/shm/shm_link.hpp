@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <vector>
 
 #include "base/clock.hpp"
 #include "base/intrusive_list.hpp"
@@ -55,7 +56,11 @@ class ShmLink final : public Link,
   void end_bulk() noexcept override {
     if (writer_.slots().needs_announcing()) announce();
   }
+  [[nodiscard]] bool shares_memory() const noexcept override { return true; }
+  [[nodiscard]] bool pass_memory(os::NativeHandle memory) noexcept override;
+  [[nodiscard]] os::Handle take_memory() noexcept override;
   void request_room() noexcept override;
+  void request_turn() noexcept override;
   void expect_answer() noexcept override;
   bool flush() noexcept override { return true; }
   void give_up() noexcept override;
@@ -86,7 +91,8 @@ class ShmLink final : public Link,
   }
   void after_reading(RingReader::Result result) noexcept;
   void ring_doorbell() noexcept;
-  void drain_doorbell() noexcept;
+  // Returns whether it read anything.
+  bool drain_doorbell() noexcept;
   [[nodiscard]] bool arm_for_room() noexcept;
   [[nodiscard]] bool chase_answer(base::Time now) noexcept;
   void end(Errc code, std::string_view reason) noexcept;
@@ -102,6 +108,7 @@ class ShmLink final : public Link,
   // The transport's notes.
   bool hot_ = false;
   bool peer_gone_ = false;
+  bool wants_turn_ = false;
   std::uint8_t bit_;
   std::uint64_t heat_ = 0;        // Frames read since the arming below.
   std::uint64_t heat_epoch_ = 0;  // The transport's count of armings.
@@ -115,7 +122,8 @@ class ShmLink final : public Link,
   std::uint64_t peer_bit_ = 0;
   std::uint64_t rung_for_ = 0;  // The arming of the peer's board that we last answered.
   os::Socket socket_;
-  os::Handle outbound_memory_;  // Until the peer has it.
+  std::vector<os::Handle> passed_;  // At most one, between reads.
+  os::Handle outbound_memory_;      // Until the peer has it.
   os::Mapping outbound_;
   os::Mapping inbound_;
   os::Mapping peer_board_;

@@ -19,12 +19,16 @@ constexpr base::Duration grace_period = 250us;
 constexpr std::uint64_t frames_to_heat = 4;
 constexpr std::uint64_t passes_to_cool = 4096;
 
+// The clock costs several polls, and would delay the very answer that is awaited.
+constexpr std::uint64_t passes_per_chase = 8;
+
 std::vector<std::string> devices() {
   const os::Mapping trial(os::make_shared_memory(sizeof(Board)), sizeof(Board));
   return {"memory"};
 }
 
-std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump) {
+std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump,
+                                memory::BufferPool& /*buffers*/) {
   return std::make_unique<ShmTransport>(context, pump);
 }
 
@@ -108,11 +112,15 @@ bool ShmTransport::poll_the_rest() noexcept {
   read_board();
   pending_.drain([&](ShmLink& link) { moved |= poll_pending(link); });
   wanting_room_.drain([&](ShmLink& link) {
-    if (link.writer_.stuck()) return wanting_room_.push_back(link);
+    if (!std::exchange(link.wants_turn_, false) && link.writer_.stuck()) {
+      return wanting_room_.push_back(link);
+    }
     link.sink_->on_room();
     moved = true;
   });
-  if (!moved && !expecting_.empty()) chase_answers(base::Clock::now());
+  if (!moved && !expecting_.empty() && passes_ % passes_per_chase == 0) {
+    chase_answers(base::Clock::now());
+  }
   return moved;
 }
 
@@ -199,7 +207,7 @@ bool ShmTransport::arm() noexcept {
   os::full_fence();  // Partner: the one in `ShmLink::announce`.
   read_board();
   bool idle = pending_.empty();
-  wanting_room_.for_each([&](ShmLink& link) { idle &= link.arm_for_room(); });
+  wanting_room_.for_each([&](ShmLink& link) { idle &= !link.wants_turn_ && link.arm_for_room(); });
   if (idle) chase_answers(base::never);  // Nobody will be here to ring later.
   return idle;
 }

@@ -1,28 +1,41 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
 #include <cstring>
-#include <memory>
 #include <new>
 
 #include "base/bytes.hpp"
+#include "memory/buffer_pool.hpp"
 
 namespace headway::transport::tcp {
 
-// Bytes on their way to or from a socket. A link has one only while it holds some, so an idle link
+// Bytes on their way to or from a socket. It has storage only while it holds some, so an idle link
 // costs no memory.
 class StreamBuffer {
  public:
-  static constexpr std::size_t capacity = 384 * base::kibibyte;
+  static constexpr std::size_t capacity = memory::BufferPool::stream_size;
 
-  // Leaves the storage untouched, so that only what is used becomes resident.
-  StreamBuffer() noexcept {}  // NOLINT(modernize-use-equals-default)
+  // Gets storage if it has none. False if memory has run out.
+  [[nodiscard]] bool borrow(memory::BufferPool& pool) noexcept {
+    try {
+      if (!storage_) storage_ = pool.take(capacity);
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
+  void give_back_if_empty() noexcept {
+    if (empty()) storage_ = {};
+  }
 
   [[nodiscard]] bool empty() const noexcept { return begin_ == end_; }
   [[nodiscard]] std::size_t size() const noexcept { return end_ - begin_; }
+
+  // The rest need storage.
   [[nodiscard]] base::Bytes filled() const noexcept { return {storage_.data() + begin_, size()}; }
-  [[nodiscard]] base::MutableBytes room() noexcept { return std::span(storage_).subspan(end_); }
+  [[nodiscard]] base::MutableBytes room() const noexcept {
+    return {storage_.data() + end_, capacity - end_};
+  }
 
   void grow(std::size_t bytes) noexcept { end_ += bytes; }
   void shrink(std::size_t bytes) noexcept { end_ -= bytes; }
@@ -33,9 +46,8 @@ class StreamBuffer {
   // What was consumed stays readable until the next change.
   void consume(std::size_t bytes) noexcept {
     begin_ += bytes;
-    if (empty()) clear();
+    if (empty()) begin_ = end_ = 0;
   }
-  void clear() noexcept { begin_ = end_ = 0; }
   void compact() noexcept {
     std::memmove(storage_.data(), filled().data(), size());
     end_ = size();
@@ -45,36 +57,7 @@ class StreamBuffer {
  private:
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
-  std::array<std::byte, capacity> storage_;
-};
-
-// Keeps a few buffers between uses.
-class BufferPool {
- public:
-  // One for each direction at once, so that a steady exchange never has to allocate.
-  BufferPool() : spare_{std::make_unique<StreamBuffer>(), std::make_unique<StreamBuffer>()} {}
-
-  // Gives `buffer` one if it has none. False if memory has run out.
-  [[nodiscard]] bool lend(std::unique_ptr<StreamBuffer>& buffer) noexcept {
-    if (buffer) return true;
-    if (count_ > 0) {
-      buffer = std::move(spare_[--count_]);
-    } else {
-      buffer.reset(new (std::nothrow) StreamBuffer);
-    }
-    return buffer != nullptr;
-  }
-
-  // Takes `buffer` back if it holds nothing.
-  void reclaim(std::unique_ptr<StreamBuffer>& buffer) noexcept {
-    if (!buffer || !buffer->empty()) return;
-    if (count_ < spare_.size()) spare_[count_++] = std::move(buffer);
-    buffer.reset();
-  }
-
- private:
-  std::array<std::unique_ptr<StreamBuffer>, 16> spare_;
-  std::size_t count_ = 2;
+  memory::Buffer storage_;
 };
 
 }  // namespace headway::transport::tcp

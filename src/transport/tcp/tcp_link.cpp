@@ -45,34 +45,34 @@ void TcpLink::start(FrameSink& sink) {
 std::size_t TcpLink::largest_bulk() const noexcept { return bulk_size; }
 
 void TcpLink::append_header(Kind kind, std::uint64_t word, std::size_t size) noexcept {
-  std::byte* const header = output_->room().data();
+  std::byte* const header = output_.room().data();
   base::store(header, static_cast<std::uint32_t>(kind | size << 8U));
   base::store(header + 4, word);
-  output_->grow(header_size);
+  output_.grow(header_size);
 }
 
 bool TcpLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
   if (!base::ListNode<Corked>::linked() || body.size() > largest_copied ||
-      output_->size() + body.size() > cork_capacity) {
+      output_.size() + body.size() > cork_capacity) {
     return send(kind, word, {&body, 1}, body.size());
   }
   append_header(kind, word, body.size());
-  output_->append(body);
+  output_.append(body);
   return true;
 }
 
 bool TcpLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> pieces,
                    std::size_t size) noexcept {
   if (stalled_ || broken_) return false;
-  if (!transport_.buffers().lend(output_)) {
+  if (!output_.borrow(transport_.buffers())) {
     fail_later(std::make_error_code(std::errc::not_enough_memory));
     return false;
   }
-  const bool corked = !output_->empty();
+  const bool corked = !output_.empty();
   append_header(kind, word, size);
   if (size > largest_copied) return write_through(pieces, size);
-  for (const base::Bytes piece : pieces) output_->append(piece);
-  if (corked ? output_->size() <= cork_capacity : follows_a_write()) {
+  for (const base::Bytes piece : pieces) output_.append(piece);
+  if (corked ? output_.size() <= cork_capacity : follows_a_write()) {
     transport_.cork(*this);
     return true;
   }
@@ -87,43 +87,42 @@ bool TcpLink::follows_a_write() const noexcept {
 
 // Writes the output, which ends with this frame's header, and the body from where it lies.
 bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t size) noexcept {
-  const std::size_t buffered = output_->size();
+  const std::size_t buffered = output_.size();
   // In a burst, what would spill is corked, to leave with the next frame.
   const std::size_t spill = (buffered + size) % packet_size;
   const bool in_burst = buffered > header_size || follows_a_write();
   const std::size_t offered = buffered + size - (in_burst && spill <= largest_copied ? spill : 0);
-  std::array<base::Bytes, most_pieces + 1> all{output_->filled()};
+  std::array<base::Bytes, most_pieces + 1> all{output_.filled()};
   std::size_t count = 1;
   for (std::size_t left = offered - buffered; left > 0; left -= all[count++].size()) {
     all[count] = pieces[count - 1].first(std::min(left, pieces[count - 1].size()));
   }
   std::size_t written = note_write(socket_.write(std::span(all).first(count)), offered);
   const bool begun = written > buffered - header_size;
-  if (!begun) output_->shrink(header_size);
-  output_->consume(std::min(written, buffered));
+  if (!begun) output_.shrink(header_size);
+  output_.consume(std::min(written, buffered));
   if (begun && written < buffered + size) {
     // Keep the rest of the frame, so that its sender can have the memory back at any time.
-    output_->compact();
+    output_.compact();
     written -= std::min(written, buffered);
     for (const base::Bytes piece : pieces) {
       const std::size_t skipped = std::min(written, piece.size());
-      output_->append(piece.subspan(skipped));
+      output_.append(piece.subspan(skipped));
       written -= skipped;
     }
   }
-  transport_.buffers().reclaim(output_);
-  if (output_ && !stalled_ && !broken_) transport_.cork(*this);
+  output_.give_back_if_empty();
+  if (!output_.empty() && !stalled_ && !broken_) transport_.cork(*this);
   return begun;
 }
 
 bool TcpLink::flush() noexcept {
   if (broken_) return false;
-  if (!output_ && !stalled_) return true;
-  if (output_) {
-    output_->consume(note_write(socket_.write(output_->filled()), output_->size()));
-    transport_.buffers().reclaim(output_);
+  if (!output_.empty()) {
+    output_.consume(note_write(socket_.write(output_.filled()), output_.size()));
+    output_.give_back_if_empty();
   }
-  return !output_;
+  return output_.empty();
 }
 
 // Returns how much was written.
@@ -151,7 +150,7 @@ bool TcpLink::attend() noexcept {
     return true;
   }
   const bool was_stalled = stalled_;
-  if (stalled_ && output_) {
+  if (stalled_ && !output_.empty()) {
     static_cast<void>(flush());
   } else if (std::exchange(stalled_, false)) {
     transport_.update_interest(*this);
@@ -164,31 +163,32 @@ bool TcpLink::attend() noexcept {
 
 bool TcpLink::read() noexcept {
   if (sink_ == nullptr) return false;
-  if (!transport_.buffers().lend(input_)) {
+  if (!input_.borrow(transport_.buffers())) {
     end(std::make_error_code(std::errc::not_enough_memory), "this process ran out of memory");
     return true;
   }
   const os::Moved moved = fill_input();
   if (moved.bytes > 0) parse_input();
-  transport_.buffers().reclaim(input_);
+  input_.give_back_if_empty();
   if (moved.ended) end_lost(moved);
   return moved.bytes > 0 || moved.ended;
 }
 
 // Reads once. What belongs to a large bulk frame goes straight to its place.
 os::Moved TcpLink::fill_input() noexcept {
-  if (input_->room().size() < header_size + largest_body) input_->compact();
-  base::MutableBytes room = input_->room();
+  if (input_.room().size() < header_size + largest_body) input_.compact();
+  base::MutableBytes room = input_.room();
   base::MutableBytes landing;
   if (bulk_left_ > 0) {
     landing = sink_->landing(bulk_word_);
     landing = landing.first(std::min(landing.size(), bulk_left_));
+    if (landing.size() < std::min(bulk_left_, largest_copied)) landing = {};
   }
   // One large bulk frame suggests another, whose body we would rather not copy.
   if (after_large_bulk_ && (bulk_left_ == 0 || !landing.empty())) room = room.first(256);
   const os::Moved moved = landing.empty() ? socket_.read(room) : socket_.read(landing, room);
   const std::size_t landed = std::min(moved.bytes, landing.size());
-  input_->grow(moved.bytes - landed);
+  input_.grow(moved.bytes - landed);
   if (landed > 0) deliver_bulk(landing.first(landed));
   return moved;
 }
@@ -199,7 +199,7 @@ void TcpLink::deliver_bulk(base::Bytes part) noexcept {
 }
 
 void TcpLink::parse_input() noexcept {
-  base::Bytes rest = input_->filled();
+  base::Bytes rest = input_.filled();
   while (sink_ != nullptr && !rest.empty()) {
     if (bulk_left_ > 0) {
       const base::Bytes part = rest.first(std::min(rest.size(), bulk_left_));
@@ -226,7 +226,7 @@ void TcpLink::parse_input() noexcept {
     sink_->on_frame(kind, word, rest.subspan(header_size, size));
     rest = rest.subspan(header_size + size);
   }
-  input_->consume(input_->size() - rest.size());
+  input_.consume(input_.size() - rest.size());
 }
 
 void TcpLink::give_up() noexcept {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 
 #include "base/clock.hpp"
@@ -66,14 +65,14 @@ class TcpLink final : public Link,
   FrameSink* sink_ = nullptr;  // Set from `start` until `shut`.
   os::Socket socket_;
 
-  std::unique_ptr<StreamBuffer> output_;
+  StreamBuffer output_;
   bool stalled_ = false;  // The socket took less than it was offered.
   bool broken_ = false;   // It will take no more.
   bool room_requested_ = false;
   std::uint64_t last_write_pass_ = ~std::uint64_t{0};
   base::Time last_write_time_;
 
-  std::unique_ptr<StreamBuffer> input_;
+  StreamBuffer input_;
   std::uint64_t bulk_word_ = 0;
   std::size_t bulk_left_ = 0;
   bool after_large_bulk_ = false;

@@ -35,16 +35,18 @@ std::vector<std::string> devices() {
   return found;
 }
 
-std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump) {
-  return std::make_unique<TcpTransport>(context, pump);
+std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump,
+                                memory::BufferPool& buffers) {
+  return std::make_unique<TcpTransport>(context, pump, buffers);
 }
 
 }  // namespace
 
 constinit const Driver driver{"tcp", Driver::Channel::network, devices, make};
 
-TcpTransport::TcpTransport(engine::Context& context, engine::Pump& pump)
-    : context_(context), pump_(pump), cork_timer_(context, "tcp cork", [this] {
+TcpTransport::TcpTransport(engine::Context& context, engine::Pump& pump,
+                           memory::BufferPool& buffers)
+    : context_(context), pump_(pump), buffers_(buffers), cork_timer_(context, "tcp cork", [this] {
         cork_timer_pending_ = false;
         bursts_polled_ = 0;
         flush_corked();
@@ -99,7 +101,7 @@ void TcpTransport::note_stall(TcpLink& link) noexcept {
   try {
     if (!link.room_watch_) {
       link.room_watch_.emplace(context_, "tcp output", link.socket_.native(), [this, &link] {
-        if (link.output_ && link.flush() && link.room_requested_) make_due(link);
+        if (!link.output_.empty() && link.flush() && link.room_requested_) make_due(link);
       });
     }
     link.room_watch_->arm(Io::write);

@@ -5,7 +5,6 @@
 
 #include "base/intrusive_list.hpp"
 #include "os/poller.hpp"
-#include "transport/tcp/stream_buffer.hpp"
 #include "transport/tcp/tcp_link.hpp"
 #include "transport/transport.hpp"
 
@@ -17,7 +16,7 @@ extern const Driver driver;
 // poller, where each arrival would cost its sender a wake-up of the poller.
 class TcpTransport final : public Transport {
  public:
-  TcpTransport(engine::Context& context, engine::Pump& pump);
+  TcpTransport(engine::Context& context, engine::Pump& pump, memory::BufferPool& buffers);
 
   [[nodiscard]] std::unique_ptr<Link> make_link() override;
   [[nodiscard]] Traits traits() const noexcept override;
@@ -28,7 +27,7 @@ class TcpTransport final : public Transport {
   void left_alone() noexcept override;
 
   // For links.
-  [[nodiscard]] BufferPool& buffers() noexcept { return buffers_; }
+  [[nodiscard]] memory::BufferPool& buffers() noexcept { return buffers_; }
   [[nodiscard]] std::uint64_t passes() const noexcept { return passes_; }
   void update_interest(TcpLink& link) noexcept;
   void leave(TcpLink& link) noexcept;
@@ -59,7 +58,7 @@ class TcpTransport final : public Transport {
 
   engine::Context& context_;
   engine::Pump& pump_;
-  BufferPool buffers_;
+  memory::BufferPool& buffers_;
   os::Poller poller_;
   engine::Timer cork_timer_;
 };

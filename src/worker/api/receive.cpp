@@ -20,10 +20,6 @@ Pattern pattern_for(const Visit& visit, Tag tag, TagMask mask) noexcept {
   return {&visit.connection()->session(), tag, mask.bits};
 }
 
-const std::error_code& refusal_for(const worker::Core& core, const Pattern& pattern) noexcept {
-  return pattern.source != nullptr ? pattern.source->inbound().refusal() : core.refusal();
-}
-
 // `from` is a Peer, or the worker's home.
 template <class From, class Prepare>
 Operation* post(From from, Purpose purpose, Tag tag, const ReceiveOptions& options,
@@ -32,7 +28,7 @@ Operation* post(From from, Purpose purpose, Tag tag, const ReceiveOptions& optio
   return visit.start(purpose, options.deadline, [&](Operation& operation) {
     prepare(operation);
     operation.pattern = pattern_for(visit, tag, options.mask);
-    visit.core()->matcher().post(operation, refusal_for(*visit.core(), operation.pattern));
+    visit.core()->matcher().post(operation, visit.core()->refusal_for(operation.pattern));
   });
 }
 
@@ -90,7 +86,7 @@ std::optional<Completion> peek(From from, Message* into, Tag tag, TagMask mask) 
   const Pattern pattern = pattern_for(visit, tag, mask);
   core.pump().poll();
   if (std::optional<Completion> found = core.matcher().peek(pattern, into)) return found;
-  const std::error_code refusal = refusal_for(core, pattern);
+  const std::error_code refusal = core.refusal_for(pattern);
   if (!refusal) return std::nullopt;
   return Completion{.error = refusal,
                     .tag = tag,

@@ -1,9 +1,10 @@
 // What a Request does to its operation, short of waiting for it.
+#include <headway/detail/coroutine.hpp>
 #include <headway/request.hpp>
 
+#include "engine/user_code.hpp"
 #include "worker/api/start.hpp"
 #include "worker/engine_api/configuration.hpp"
-#include "worker/user_code.hpp"
 
 namespace headway {
 namespace {
@@ -17,7 +18,7 @@ class CallbackTask final : public protocol::CompletionTask {
       : callback_(std::move(callback)) {}
 
   void run() noexcept override {
-    worker::call_user(log.get(), [this] { callback_->call(completion); });
+    engine::call_user(log.get(), [this] { callback_->call(completion); });
   }
 
   std::shared_ptr<const base::Log> log;
@@ -116,8 +117,23 @@ void detail::then(Outcome* outcome, const Completion& sent, std::unique_ptr<Call
   if (task) {
     task->completion = operation != nullptr ? operation->completion : sent;
     home->context.tasks().push(std::move(task));
+  } else if (operation != nullptr && operation->is_access() && operation->completion.error) {
+    if (worker::Connection* const connection = home->connection_of(operation->completion.source)) {
+      connection->session().initiator().note_unobserved(operation->completion.error);
+    }
   }
   if (operation != nullptr) dispose(*operation);
+}
+
+bool detail::call_when_done(Outcome* outcome, std::unique_ptr<Callback> callback) {
+  auto& operation = static_cast<Operation&>(*outcome);
+  auto task = std::make_unique<CallbackTask>(std::move(callback));
+  const Visit visit(operation.home);
+  if (!visit || has_finished(operation)) return false;
+  worker::require_unheard(operation);
+  task->log = visit.core()->belongings().log;
+  operation.need_extras().callback = std::move(task);
+  return true;
 }
 
 void detail::raise(const Completion& completion) {

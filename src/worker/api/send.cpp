@@ -56,7 +56,7 @@ Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Ta
 
 [[gnu::noinline]] Operation* announce_and_leave(engine::Context& context, engine::Caller& me,
                                                 protocol::Outbound& outbound) noexcept {
-  outbound.announce();
+  outbound.announce_slot();
   if (!context.leave_favoured(me)) context.finish_leaving();
   return nullptr;
 }

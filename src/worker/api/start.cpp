@@ -31,4 +31,22 @@ Operation* shared_failure(std::error_code code) noexcept {
   return &failures.all.back();
 }
 
+Operation* orphan(detail::Home& home, std::error_code result) noexcept {
+  auto* const operation = new (std::nothrow) Operation;
+  if (operation == nullptr)
+    return shared_failure(std::make_error_code(std::errc::not_enough_memory));
+  operation->home = &home;
+  operation->completion.error = result;
+  operation->flags = result ? Operation::failed : 0;
+  operation->done = true;
+  return operation;
+}
+
+void require_unheard(const Operation& operation) {
+  if ((operation.flags & Operation::listened) != 0 ||
+      (operation.extras && operation.extras->callback)) {
+    throw Error(Errc::in_use, "a coroutine awaits this request already");
+  }
+}
+
 }  // namespace headway::worker

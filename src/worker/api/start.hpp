@@ -16,6 +16,12 @@ using Purpose = Operation::Purpose;
 // is shared, and never freed.
 Operation* shared_failure(std::error_code code) noexcept;
 
+// One that has finished with `result`, for a home whose worker has gone.
+Operation* orphan(detail::Home& home, std::error_code result) noexcept;
+
+// With the context held. Throws Error if something waits to hear of its end already.
+void require_unheard(const Operation& operation);
+
 // Holds the worker that a handle names, and finds its parts.
 class Visit {
  public:
@@ -39,6 +45,12 @@ class Visit {
   explicit operator bool() const noexcept { return failure_ == Errc{}; }
   // Null if there is no worker.
   [[nodiscard]] Core* core() const noexcept { return core_; }
+  // The worker, unless it is closed. Throws Error.
+  [[nodiscard]] Core& open_core() const {
+    const std::error_code refusal = *this ? core_->refusal() : failure();
+    if (refusal) throw Error(refusal, refusal.message());
+    return *core_;
+  }
   // Null for the worker as a whole.
   [[nodiscard]] Connection* connection() const noexcept { return connection_; }
 
@@ -79,12 +91,15 @@ class Visit {
   Errc failure_{};
 };
 
-// Gives `operation` its own copy of the list of pieces. A send only reads them. Throws bad_alloc.
+// A payload has one type for both directions. A send only reads through it.
+template <class Byte>
+base::MutableBytes writable(BasicBuffer<Byte> buffer) noexcept {
+  return {const_cast<std::byte*>(buffer.bytes().data()), buffer.bytes().size()};
+}
+
+// Gives `operation` its own copy of the list of pieces. Throws bad_alloc.
 template <class Byte>
 void set_pieces(Operation& operation, std::span<const BasicBuffer<Byte>> pieces) {
-  const auto writable = [](BasicBuffer<Byte> piece) {
-    return base::MutableBytes(const_cast<std::byte*>(piece.bytes().data()), piece.bytes().size());
-  };
   if (pieces.size() == 1) {
     operation.payload = protocol::Payload(writable(pieces.front()));
     return;

@@ -17,16 +17,10 @@ using detail::Home;
 using worker::Core;
 using worker::Visit;
 
-// The worker, unless it is closed.
-Core& open_core(const Visit& visit) {
-  const std::error_code refusal = visit ? visit.core()->refusal() : visit.failure();
-  if (refusal) throw Error(refusal, refusal.message());
-  return *visit.core();
-}
-
 // Once the worker has closed.
 void dismantle(Home& home) noexcept {
   worker::Belongings belongings;
+  protocol::Handlers::Table handlers;
   {
     worker::StandIns dismissed;  // Joined once the context is released.
     const engine::Hold hold(home.context);
@@ -43,6 +37,7 @@ void dismantle(Home& home) noexcept {
     }
     const std::unique_ptr<Core> core(std::exchange(home.core, nullptr));
     belongings = core->belongings();
+    handlers = core->take_handlers();
     belongings.keep_alive_thread = core->connections().share_keep_alive_thread();
   }
   home.give_back();
@@ -140,12 +135,12 @@ std::string Worker::listen(std::string_view host_and_port) {
   const std::vector<os::Endpoint> candidates =
       host.empty() ? worker::every_interface(port) : os::resolve(host, port);
   const Visit visit(home_);
-  return open_core(visit).connections().acceptor().listen(candidates).text();
+  return visit.open_core().connections().acceptor().listen(candidates).text();
 }
 
 Address Worker::address() {
   const Visit visit(home_);
-  return open_core(visit).connections().acceptor().address();
+  return visit.open_core().connections().acceptor().address();
 }
 
 Peer Worker::connect(std::string_view host_and_port, const ConnectOptions& options) {

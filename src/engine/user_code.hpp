@@ -7,7 +7,18 @@
 #include "base/log.hpp"
 #include "engine/context.hpp"
 
-namespace headway::worker {
+namespace headway::engine {
+
+// For a task: runs `code` with the context released. In the child of a fork, it stays so.
+template <class Code>
+void outside(Hold& hold, Code code) noexcept {
+  static_cast<void>(hold.release());  // No task can be due while this thread has the turn.
+  {
+    const UserCode inside;
+    code();
+  }
+  hold.acquire();
+}
 
 // Calls a user's callback. An exception has nobody to go to, so it is logged: to standard error if
 // there is no worker's log.
@@ -23,8 +34,8 @@ void call_user(const base::Log* log, Function&& function) noexcept {
 }
 
 template <class Function>
-std::unique_ptr<engine::Task> make_task(std::shared_ptr<const base::Log> log, Function function) {
-  struct FunctionTask final : engine::Task {
+std::unique_ptr<OwnedTask> make_task(std::shared_ptr<const base::Log> log, Function function) {
+  struct FunctionTask final : OwnedTask {
     FunctionTask(std::shared_ptr<const base::Log> to, Function to_call)
         : log(std::move(to)), function(std::move(to_call)) {}
     void run() noexcept override { call_user(log.get(), function); }
@@ -35,4 +46,4 @@ std::unique_ptr<engine::Task> make_task(std::shared_ptr<const base::Log> log, Fu
   return std::make_unique<FunctionTask>(std::move(log), std::move(function));
 }
 
-}  // namespace headway::worker
+}  // namespace headway::engine

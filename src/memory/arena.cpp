@@ -1,0 +1,39 @@
+#include "memory/arena.hpp"
+
+#include <limits>
+
+#include "base/failure.hpp"
+
+namespace headway::memory {
+namespace {
+
+std::uint64_t extent_for(std::uint64_t size) {
+  if (size > std::numeric_limits<std::uint64_t>::max() / 4) throw std::bad_alloc();
+  return os::page_size() + base::round_up(size, os::page_size());
+}
+
+}  // namespace
+
+SharedPages::SharedPages(const os::Handle& arena, std::uint64_t place, std::uint64_t size)
+    : mapping_(arena, place, extent_for(size)),
+      bytes_(mapping_.bytes().subspan(os::page_size(), size)),
+      place_(place) {}
+
+SharedPages::~SharedPages() {
+  if (!mapping_.bytes().empty() && generation().load() == 0) mapping_.discard();
+}
+
+SharedPages Arena::allocate(std::size_t size) {
+  // Pages are taken as they are touched, and then the system could only kill for want of one.
+  if (const std::uint64_t installed = os::installed_memory(); size > installed) {
+    throw base::failure(std::make_error_code(std::errc::not_enough_memory),
+                        "cannot allocate a region of {} bytes: this machine has {} in all", size,
+                        installed);
+  }
+  if (!file_) file_ = os::make_growing_shared_memory();
+  const std::uint64_t end = end_ + extent_for(size);
+  os::grow_shared_memory(file_, end);
+  return {file_, std::exchange(end_, end), size};
+}
+
+}  // namespace headway::memory

@@ -1,0 +1,62 @@
+// Regions that peers map. Each is a page that starts with its generation, and then its bytes.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+
+#include "memory/access.hpp"
+#include "os/shared_memory.hpp"
+
+namespace headway::memory {
+
+// Not zero until the owner closes the region.
+using Generation = std::atomic<std::uint64_t>;
+
+// The pages of one region, in its owner's process or a peer's. Once the region is closed, whoever
+// unmaps them also frees them, since a late access may have brought some back.
+class SharedPages {
+ public:
+  // `place` is where they start in the arena. Throws Error.
+  SharedPages(const os::Handle& arena, std::uint64_t place, std::uint64_t size);
+  SharedPages(SharedPages&&) noexcept = default;
+  SharedPages& operator=(SharedPages&&) = delete;
+  ~SharedPages();
+
+  [[nodiscard]] Generation& generation() const noexcept { return mapping_.as<Generation>(); }
+  [[nodiscard]] base::MutableBytes bytes() const noexcept { return bytes_; }
+  [[nodiscard]] std::uint64_t place() const noexcept { return place_; }
+
+ private:
+  os::Mapping mapping_;
+  base::MutableBytes bytes_;
+  std::uint64_t place_;
+};
+
+// One sparse file for all of a worker's allocated regions, so that they cost one descriptor. It
+// only grows: a peer that is late to notice a region's end can do no harm to another.
+class Arena {
+ public:
+  // Throws Error.
+  [[nodiscard]] SharedPages allocate(std::size_t size);
+  [[nodiscard]] os::NativeHandle native() const noexcept { return file_.native(); }
+
+ private:
+  os::Handle file_;
+  std::uint64_t end_ = 0;
+};
+
+// A peer's way into mapped pages. The default allows nothing.
+struct Window {
+  std::byte* data = nullptr;
+  Bounds bounds;
+  const Generation* generation = nullptr;
+
+  // Ask before an access, and again after it: if the region was closed in between, its pages may
+  // have been zeroed under the access.
+  [[nodiscard]] bool is_open() const noexcept {
+    std::atomic_thread_fence(std::memory_order_acquire);  // Partner: the store in `Region::close`.
+    return generation->load(std::memory_order_relaxed) != 0;
+  }
+};
+
+}  // namespace headway::memory

@@ -1,0 +1,55 @@
+#include "memory/region.hpp"
+
+#include "os/bulk_copy.hpp"
+
+namespace headway::memory {
+
+Region::Region(std::vector<base::MutableBytes> buffers, Rights rights)
+    : bounds_{0, rights & Rights::all}, buffers_(std::move(buffers)) {
+  std::erase_if(buffers_, [](base::MutableBytes buffer) { return buffer.empty(); });
+  for (const base::MutableBytes buffer : buffers_) {
+    bounds_.size += buffer.size();
+    if (buffers_.size() > 1) ends_.push_back(bounds_.size);
+  }
+}
+
+Region::Region(SharedPages pages, Rights rights) : Region(std::vector{pages.bytes()}, rights) {
+  pages_.emplace(std::move(pages));
+}
+
+void Region::write(std::uint64_t offset, base::Bytes from, std::size_t whole) const noexcept {
+  while (!from.empty()) {
+    const base::MutableBytes part = front(offset, from.size());
+    if (part.size() <= base::tiny) {
+      write_tiny(part.data(), from.first(part.size()));
+    } else {
+      os::copy_part(part.data(), from.first(part.size()), whole);
+    }
+    offset += part.size();
+    from = from.subspan(part.size());
+  }
+}
+
+void Region::read_tiny(std::uint64_t offset, base::MutableBytes into) const noexcept {
+  while (!into.empty()) {
+    const base::MutableBytes part = front(offset, into.size());
+    memory::read_tiny(part.data(), into.first(part.size()));
+    offset += part.size();
+    into = into.subspan(part.size());
+  }
+}
+
+void Region::open(RegionKey handle, RegionKey key) noexcept {
+  handle_ = handle;
+  key_ = key;
+  open_ = true;
+  if (pages_) pages_->generation().store(handle);
+}
+
+void Region::close() noexcept {
+  open_ = false;
+  pins_.clear();
+  if (pages_) pages_->generation().store(0);  // Partner: the load in `Window::is_open`.
+}
+
+}  // namespace headway::memory

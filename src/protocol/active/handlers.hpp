@@ -1,0 +1,75 @@
+#pragma once
+
+#include <headway/active.hpp>
+
+#include <memory>
+#include <unordered_map>
+
+#include "base/log.hpp"
+#include "engine/user_code.hpp"
+#include "protocol/access.hpp"
+
+namespace headway::protocol {
+
+// One worker's handlers for active messages. With the context held, but a handler is the user's,
+// and may be destroyed only without it.
+class Handlers {
+ public:
+  // It is a task so that one that is running can be destroyed after its run.
+  struct Handler final : engine::OwnedTask {
+    explicit Handler(ActiveHandler given) noexcept : function(std::move(given)) {}
+    void run() noexcept override {}
+
+    ActiveHandler function;
+  };
+  using Table = std::unordered_map<HandlerId, std::unique_ptr<Handler>>;
+
+  Handlers(engine::Context& context, const base::Log& log) noexcept
+      : context_(context), log_(log) {}
+
+  // Swaps `handler`, which may be null, with the present one. Throws bad_alloc.
+  void swap(HandlerId id, std::unique_ptr<Handler>& handler) {
+    std::swap(table_[id], handler);
+    if (!table_[id]) table_.erase(id);
+    recent_ = nullptr;
+    if (handler && handler.get() == running_) context_.tasks().push(std::move(handler));
+  }
+  [[nodiscard]] Table take_all() noexcept {
+    recent_ = nullptr;
+    return std::move(table_);
+  }
+
+  // Null if there is none.
+  [[nodiscard]] Handler* find(HandlerId id) noexcept {
+    if (recent_ == nullptr || id != recent_id_) {
+      const auto found = table_.find(id);
+      recent_ = found == table_.end() ? nullptr : found->second.get();
+      recent_id_ = id;
+    }
+    return recent_;
+  }
+
+  // For a task. Calls the handler for `message`, if there still is one.
+  void call(engine::Hold& hold, ActiveMessage& message) noexcept {
+    Handler* const handler = find(message.id());
+    if (handler == nullptr) return;
+    running_ = handler;
+    engine::outside(hold, [&] {
+      const detail::Delivered* const own = detail::Access::delivered(message);
+      engine::call_user(&log_, [&] { handler->function(message); });
+      // One that the handler put in its place may be another worker's.
+      if (detail::Access::delivered(message) != own) message = {};
+    });
+    if (hold) running_ = nullptr;
+  }
+
+ private:
+  Handler* recent_ = nullptr;
+  HandlerId recent_id_ = 0;
+  const Handler* running_ = nullptr;
+  Table table_;
+  engine::Context& context_;
+  const base::Log& log_;
+};
+
+}  // namespace headway::protocol

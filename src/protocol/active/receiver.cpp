@@ -1,0 +1,116 @@
+#include "protocol/active/receiver.hpp"
+
+#include "protocol/active/handlers.hpp"
+#include "protocol/inbound.hpp"
+#include "protocol/outbound.hpp"
+
+namespace headway::protocol {
+namespace {
+
+constexpr std::size_t delivered_alignment = 16;
+constexpr std::size_t record_size = base::round_up(sizeof(Delivery), delivered_alignment);
+static_assert(record_size + wire::largest_eager + delivered_alignment <=
+              memory::BufferPool::large_payload_size);
+
+}  // namespace
+
+void Delivery::perform(engine::Hold& hold) noexcept {
+  // The handler may take this away.
+  ActiveReceiver& from = *receiver;
+  const std::size_t cost = wire::active_cost(header.size() + payload.size());
+  ActiveMessage message = detail::Access::active_message(this);
+  from.shared_.handlers.call(hold, message);
+  if (!hold) return;
+  if (detail::Access::take_delivered(message) != nullptr) {
+    from.decline(*this);
+    destroy();
+  }
+  --from.unhandled_;
+  from.repay(cost);
+}
+
+bool ActiveReceiver::on_message(std::uint64_t word, base::Bytes body) {
+  const auto unpacked = wire::ActiveWord::unpack(word);
+  std::uint64_t ticket = 0;
+  if (unpacked.awaits != wire::ActiveWord::nothing) {
+    if (body.size() < sizeof ticket) return false;
+    ticket = base::load<std::uint64_t>(body.data());
+    body = body.subspan(sizeof ticket);
+  }
+  return unpacked.header_size <= body.size() &&
+         admit({unpacked, ticket, 0, body.size() - unpacked.header_size, body});
+}
+
+bool ActiveReceiver::on_envelope(std::uint64_t word, base::Bytes body) {
+  const auto unpacked = wire::ActiveWord::unpack(word);
+  if (body.size() != sizeof(wire::Envelope) + unpacked.header_size ||
+      unpacked.awaits == wire::ActiveWord::nothing) {
+    return false;
+  }
+  const auto envelope = base::load<wire::Envelope>(body.data());
+  return inbound_.on_offer(envelope.transfer) &&
+         admit({unpacked, envelope.immediate, envelope.transfer, envelope.size,
+                body.subspan(sizeof envelope)});
+}
+
+[[gnu::always_inline]] inline bool ActiveReceiver::admit(const Arriving& message) {
+  if (inbound_.refusal()) return true;
+  const auto [id, header_size, awaits] = message.word;
+  const std::size_t cost = wire::active_cost(message.carried.size());
+  if (message.carried.size() > wire::largest_eager || cost > window_ ||
+      awaits > wire::ActiveWord::reply) {
+    return false;
+  }
+  window_ -= cost;
+  if (shared_.handlers.find(id) == nullptr) [[unlikely]] {
+    if (awaits != wire::ActiveWord::nothing) outbound_.control(wire::no_handler, message.ticket);
+    if (message.transfer != 0) inbound_.decline_offer(message.transfer);
+    repay(cost);
+    return true;
+  }
+
+  const base::Bytes payload = message.carried.subspan(header_size);
+  const std::size_t payload_at = record_size + base::round_up(header_size, delivered_alignment);
+  memory::Buffer buffer = shared_.buffers.take(payload_at + payload.size());
+  std::byte* const start = buffer.data();
+  auto& delivery = *new (start) Delivery(std::move(buffer), *this);
+  base::copy(start + record_size, message.carried.first(header_size));
+  base::copy(start + payload_at, payload);
+  static_cast<detail::Delivered&>(delivery) = {.source = inbound_.peer(),
+                                               .header = {start + record_size, header_size},
+                                               .payload = {start + payload_at, payload.size()},
+                                               .size = message.size,
+                                               .id = id,
+                                               .announced = message.transfer != 0,
+                                               .expects_reply = awaits == wire::ActiveWord::reply};
+  delivery.transfer = message.transfer;
+  delivery.ticket = message.ticket;
+  ++unhandled_;
+  inbound_.count_received(message.carried.size());
+  shared_.context.tasks().push(delivery);
+  if (awaits == wire::ActiveWord::confirmation) {
+    has_confirmed_ = true;
+    outbound_.control(wire::confirm, message.ticket);
+  }
+  return true;
+}
+
+void ActiveReceiver::repay(std::size_t cost) noexcept {
+  owed_ += cost;
+  if (owed_ < wire::active_window / 4) return;
+  window_ += owed_;
+  outbound_.control(wire::window, std::exchange(owed_, 0));
+}
+
+void ActiveReceiver::decline(Delivery& message) noexcept {
+  if (message.transfer != 0) inbound_.decline_offer(std::exchange(message.transfer, 0));
+  if (std::exchange(message.expects_reply, false)) {
+    outbound_.control(wire::no_reply, message.ticket);
+  }
+}
+
+void ActiveReceiver::note_removal(HandlerId id) noexcept {
+  if (has_confirmed_) outbound_.control(wire::forget, id);
+}
+
+}  // namespace headway::protocol

@@ -1,0 +1,92 @@
+#include "protocol/collector.hpp"
+
+#include <algorithm>
+#include <limits>
+
+#include "protocol/session.hpp"
+
+namespace headway::protocol {
+
+void Collector::adopt(Operation& operation, std::uint64_t context) noexcept {
+  operation.listen(*this, context);
+  unfinished_.push_back(operation);
+  ++unfinished_count_;
+}
+
+void Collector::on_finished(Operation& operation) noexcept {
+  unfinished_.erase(operation);
+  --unfinished_count_;
+  record(operation.completion, operation.context);
+  shared_->operations.recycle(operation);
+  note_change();
+}
+
+std::size_t Collector::cancel(std::optional<std::uint64_t> context) noexcept {
+  // Set aside first, since ending one may end others.
+  base::IntrusiveList<Operation, Listened> doomed;
+  unfinished_.for_each([&](Operation& operation) {
+    if (context && operation.context != *context) return;
+    unfinished_.erase(operation);
+    doomed.push_back(operation);
+  });
+  const std::size_t count = doomed.count();
+  while (Operation* const operation = doomed.first()) {
+    protocol::cancel(*operation, Errc::cancelled, *shared_);
+  }
+  return count;
+}
+
+void Collector::watch(Operation& watcher, std::uint64_t threshold) noexcept {
+  if (level() >= threshold) return shared_->operations.finish(watcher, verdict());
+  lowest_threshold_ = watchers_.empty() ? threshold : std::min(lowest_threshold_, threshold);
+  watcher.transfer = threshold;
+  watchers_.push_back(watcher, Operation::Stage::watching);
+  note_change();
+}
+
+void Collector::finish_watchers() noexcept {
+  const bool hopeless = closed_ && unfinished_.empty();
+  if (level() < lowest_threshold_ && !hopeless) return;
+  // Set aside first, since a watcher may itself be collected here.
+  OperationQueue reached;
+  OperationQueue failed;
+  lowest_threshold_ = std::numeric_limits<std::uint64_t>::max();
+  watchers_.for_each([&](Operation& watcher) {
+    if (level() < watcher.transfer && !hopeless) {
+      lowest_threshold_ = std::min(lowest_threshold_, watcher.transfer);
+      return;
+    }
+    OperationQueue::erase(watcher);
+    (level() < watcher.transfer ? failed : reached).push_back(watcher, watcher.stage);
+  });
+  shared_->operations.finish_all(reached, verdict());
+  shared_->operations.finish_all(failed, Errc::closed);
+}
+
+void Collector::dissolve() noexcept {
+  if (shared_ == nullptr) return;
+  shared_->operations.finish_all(watchers_, Errc::closed);
+  cancel(std::nullopt);
+  unlink();
+  shared_ = nullptr;
+}
+
+Collectors::~Collectors() {
+  while (Collector* const collector = all_.first()) collector->dissolve();
+}
+
+void Collectors::add(Collector& collector) noexcept {
+  all_.push_back(collector);
+  collector.shared_ = &shared_;
+  collector.closed_ = closed_;
+}
+
+void Collectors::close() noexcept {
+  closed_ = true;
+  all_.for_each([](Collector& collector) {
+    collector.closed_ = true;
+    collector.note_change();
+  });
+}
+
+}  // namespace headway::protocol

@@ -1,0 +1,77 @@
+#pragma once
+
+#include <cstdint>
+#include <system_error>
+
+#include "base/intrusive_list.hpp"
+#include "protocol/operations.hpp"
+#include "protocol/shared.hpp"
+
+namespace headway::protocol {
+
+// Owns operations until they finish, and has a level that others wait for: what a completion queue
+// and a counter have in common. With the context held. It may outlive its worker.
+class Collector : public Listener, public base::ListNode<Collector> {
+ public:
+  // Null once the worker has gone.
+  [[nodiscard]] const Shared* worker() const noexcept { return shared_; }
+
+  // Takes an unfinished operation of its worker's, which has no other listener.
+  void adopt(Operation& operation, std::uint64_t context) noexcept;
+  // The same for one that has finished.
+  void add_result(const Completion& completion, std::uint64_t context) noexcept {
+    record(completion, context);
+    note_change();
+  }
+  // Cancels those with `context`, or all, and returns how many.
+  std::size_t cancel(std::optional<std::uint64_t> context) noexcept;
+  [[nodiscard]] std::size_t unfinished() const noexcept { return unfinished_count_; }
+
+  [[nodiscard]] virtual std::uint64_t level() const noexcept = 0;
+  // What a watcher gets when its threshold is reached.
+  [[nodiscard]] virtual std::error_code verdict() const noexcept { return {}; }
+  // Finishes `watcher` once the level is at least `threshold`, or never can be.
+  void watch(Operation& watcher, std::uint64_t threshold) noexcept;
+  // Must precede its destruction, and needs the context.
+  void dissolve() noexcept;
+
+ protected:
+  // After the level may have risen.
+  void note_change() noexcept {
+    if (!watchers_.empty()) finish_watchers();
+  }
+
+ private:
+  friend class Collectors;
+
+  virtual void record(const Completion& completion, std::uint64_t context) noexcept = 0;
+  void on_finished(Operation& operation) noexcept final;
+  void finish_watchers() noexcept;
+
+  const Shared* shared_ = nullptr;
+  bool closed_ = false;  // No new operation of the worker's can succeed.
+  base::IntrusiveList<Operation, Listened> unfinished_;
+  std::size_t unfinished_count_ = 0;
+  OperationQueue watchers_;  // Each has its threshold as its `transfer`.
+  std::uint64_t lowest_threshold_ = 0;
+};
+
+// One worker's collectors.
+class Collectors {
+ public:
+  explicit Collectors(const Shared& shared) noexcept : shared_(shared) {}
+  Collectors(const Collectors&) = delete;
+  Collectors& operator=(const Collectors&) = delete;
+  ~Collectors();
+
+  void add(Collector& collector) noexcept;
+  // The worker closes.
+  void close() noexcept;
+
+ private:
+  const Shared& shared_;
+  base::IntrusiveList<Collector, Collector> all_;
+  bool closed_ = false;
+};
+
+}  // namespace headway::protocol

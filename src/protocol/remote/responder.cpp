@@ -1,0 +1,267 @@
+#include "protocol/remote/responder.hpp"
+
+#include <array>
+
+#include "protocol/gathered.hpp"
+
+namespace headway::protocol {
+namespace {
+
+Errc check(const memory::Region* region, Rights needed, wire::Range range) noexcept {
+  return region == nullptr ? Errc::bad_key
+                           : region->bounds().check(needed, range.offset, range.size);
+}
+
+// The ranges of one request, as they lie in a frame.
+struct RangeList {
+  base::Bytes bytes;
+
+  [[nodiscard]] std::size_t size() const noexcept { return bytes.size() / sizeof(wire::Range); }
+  [[nodiscard]] bool well_formed() const noexcept {
+    return bytes.size() % sizeof(wire::Range) == 0 && size() > 0 && size() <= wire::most_ranges;
+  }
+  // The peer may be changing them, so read each once.
+  [[nodiscard]] wire::Range operator[](std::size_t index) const noexcept {
+    return base::load<wire::Range>(&bytes[index * sizeof(wire::Range)]);
+  }
+};
+
+}  // namespace
+
+void Responder::open(transport::Link& link) noexcept {
+  link_ = &link;
+  slots_ = link.slots();
+}
+
+void Responder::end() noexcept {
+  link_ = nullptr;
+  answers_ = {};
+  put_ = {};
+  granted_.clear();
+}
+
+bool Responder::on_request(wire::Kind kind, RegionKey name, base::Bytes body) {
+  if (answers_.size() > wire::request_window || (put_.left > 0) != (kind == wire::put_abort)) {
+    return false;
+  }
+  answers_.make_room(1);
+  served_ += kind != wire::map && kind != wire::put_abort ? 1 : 0;
+  switch (kind) {
+    case wire::put: return on_put(name, body);
+    case wire::put_list: return on_put_list(name, body);
+    case wire::get: return on_get(name, body);
+    case wire::atomic: return on_atomic(name, body);
+    case wire::put_abort:
+      put_.left = 0;
+      answer(put_.refusal = Errc::cancelled);
+      return body.empty();
+    default:
+      answers_.push_back({.kind = wire::mapping, .word = name});
+      if (answers_.size() == 1) advance();
+      return body.empty();
+  }
+}
+
+bool Responder::on_put(RegionKey name, base::Bytes body) noexcept {
+  if (body.size() < sizeof(std::uint64_t)) return false;
+  const auto offset = base::load<std::uint64_t>(body.data());
+  const base::Bytes data = body.subspan(sizeof offset);
+  const memory::Region* const region = regions_.find(name);
+  put_.refusal = check(region, Rights::write, {offset, data.size()});
+  if (put_.refusal == Errc{}) region->write(offset, data, data.size());
+  answer(put_.refusal);
+  return true;
+}
+
+bool Responder::on_put_list(RegionKey name, base::Bytes body) {
+  if (body.size() < sizeof(std::uint64_t)) return false;
+  const auto extent = base::load<std::uint64_t>(body.data());
+  const RangeList ranges{body.subspan(sizeof extent)};
+  if (!ranges.well_formed()) return false;
+  const memory::Region* const region = regions_.find(name);
+  put_.refusal = check(region, Rights::write, {0, extent});
+  put_.handle = region != nullptr ? region->handle() : 0;
+  put_.ranges.clear();
+  put_.size = 0;
+  for (std::size_t index = ranges.size(); index-- > 0;) {
+    const wire::Range range = put_.ranges.emplace_back(ranges[index]);
+    if (range.size == 0 || range.size > wire::largest_request - put_.size) return false;
+    put_.size += range.size;
+    if (put_.refusal == Errc{}) put_.refusal = check(region, Rights::write, range);
+  }
+  put_.left = put_.size;
+  return true;
+}
+
+base::MutableBytes Responder::landing() const noexcept {
+  if (put_.left == 0 || put_.refusal != Errc{}) return {};
+  const memory::Region* const region = regions_.find(put_.handle);
+  if (region == nullptr) return {};
+  return region->front(put_.ranges.back().offset, put_.ranges.back().size);
+}
+
+bool Responder::on_data(base::Bytes part) noexcept {
+  if (part.size() > put_.left || put_.left == 0) return false;
+  const bool in_place = part.data() == landing().data();
+  const memory::Region* const region = regions_.find(put_.handle);
+  if (region == nullptr && put_.refusal == Errc{}) put_.refusal = Errc::bad_key;
+  put_.left -= part.size();
+  while (put_.refusal == Errc{} && !part.empty()) {
+    wire::Range& range = put_.ranges.back();
+    const std::size_t size = std::min<std::size_t>(part.size(), range.size);
+    if (!in_place) region->write(range.offset, part.first(size), put_.size);
+    part = part.subspan(size);
+    range = {range.offset + size, range.size - size};
+    if (range.size == 0) put_.ranges.pop_back();
+  }
+  if (put_.left == 0) answer(put_.refusal);
+  return true;
+}
+
+bool Responder::on_get(RegionKey name, base::Bytes body) {
+  const RangeList listed{body};
+  if (!listed.well_formed()) return false;
+  const memory::Region* const region = regions_.find(name);
+  std::array<wire::Range, wire::most_ranges> ranges;
+  std::size_t total = 0;
+  Errc refusal{};
+  for (std::size_t index = 0; index < listed.size(); ++index) {
+    const wire::Range range = ranges[index] = listed[index];
+    if (range.size > wire::largest_request - total || (range.size == 0 && listed.size() > 1)) {
+      return false;
+    }
+    total += range.size;
+    if (refusal == Errc{}) refusal = check(region, Rights::read, range);
+  }
+  if (refusal != Errc{} || total == 0) {
+    answer(refusal);
+    return true;
+  }
+  const bool first = answers_.empty();
+  if (first && listed.size() == 1 && total <= sizeof(std::uint64_t)) {
+    std::uint64_t value = 0;
+    region->read_tiny(ranges[0].offset, std::as_writable_bytes(std::span(&value, 1)).first(total));
+    answer({}, value);
+    return true;
+  }
+  answers_.make_room(listed.size());
+  for (std::size_t index = 0; index < listed.size(); ++index) {
+    answers_.push_back({wire::data, index + 1 == listed.size(), region->handle(), ranges[index]});
+  }
+  if (first) advance();
+  return true;
+}
+
+bool Responder::on_atomic(RegionKey name, base::Bytes body) noexcept {
+  constexpr std::size_t word_size = sizeof(std::uint64_t);
+  if (body.size() != 2 * word_size && body.size() != 3 * word_size) return false;
+  const auto place = base::load<std::uint64_t>(body.data());
+  const memory::AtomicStep step{
+      static_cast<std::uint8_t>(place >> wire::atomic_offset_bits),
+      base::load<std::uint64_t>(&body[word_size]),
+      body.size() > 2 * word_size ? base::load<std::uint64_t>(&body[2 * word_size]) : 0};
+  if (!memory::is_atomic_code(step.code)) return false;
+  const std::uint64_t offset = place & ((std::uint64_t{1} << wire::atomic_offset_bits) - 1);
+  const memory::Region* const region = regions_.find(name);
+  Errc refusal = check(region, Rights::atomic, {offset, step.size()});
+  std::uint64_t previous = 0;
+  if (refusal == Errc{}) {
+    const base::MutableBytes word = region->front(offset, step.size());
+    if (word.size() == step.size() && memory::is_aligned(word.data(), step.size())) {
+      previous = memory::apply(word.data(), step);
+    } else {
+      refusal = Errc::misaligned;
+    }
+  }
+  answer(refusal, previous);
+  return true;
+}
+
+// There is room for it in the queue.
+void Responder::answer(Errc refusal, std::uint64_t value) noexcept {
+  const wire::Kind kind = refusal == Errc{} ? wire::done : wire::refused;
+  const std::uint64_t word = refusal == Errc{} ? value : wire::refusal_word(refusal);
+  if (answers_.empty()) {
+    if (send_pair(*link_, slots_, kind, word, {}, {})) return;
+    link_->request_room();
+  }
+  answers_.push_back({.kind = kind, .word = word});
+}
+
+void Responder::advance() noexcept {
+  std::size_t allowance = allowance_per_turn;
+  while (!answers_.empty() && allowance > 0) {
+    const Answer& next = answers_.front();
+    if (next.kind == wire::data) {
+      if (!send_data(allowance)) break;
+    } else if (next.kind == wire::mapping ? send_mapping(next.word)
+                                          : link_->send(next.kind, next.word, base::Bytes{})) {
+      answers_.pop_front();
+    } else {
+      break;
+    }
+  }
+  if (allowance != allowance_per_turn) link_->end_bulk();
+  if (!answers_.empty()) link_->request_room();
+}
+
+// One frame of the get that is first. Returns false if the link has no room.
+bool Responder::send_data(std::size_t& allowance) noexcept {
+  const memory::Region* const region = regions_.find(answers_.front().word);
+  if (region == nullptr) {
+    while (!answers_.front().last) answers_.pop_front();
+    answers_.front() = {.kind = wire::refused, .word = wire::refusal_word(Errc::bad_key)};
+    return true;
+  }
+  if (const Answer& next = answers_.front(); next.last && next.range.size <= base::tiny) {
+    // Through a copy, so that a word is read at once.
+    std::array<std::byte, base::tiny> copy;
+    const base::MutableBytes data = std::span(copy).first(next.range.size);
+    region->read_tiny(next.range.offset, data);
+    if (!link_->send(wire::data, wire::get_stream, data)) return false;
+    allowance -= std::min(allowance, data.size());
+    answers_.pop_front();
+    return true;
+  }
+  Gathered frame;
+  std::size_t whole_ranges = 0;
+  wire::Range rest = answers_.front().range;
+  for (const std::size_t most = link_->largest_bulk(); !frame.full() && frame.size < most;) {
+    const base::Bytes part =
+        region->front(rest.offset, std::min<std::size_t>(rest.size, most - frame.size));
+    frame.add(part);
+    rest = {rest.offset + part.size(), rest.size - part.size()};
+    if (rest.size > 0) continue;
+    if (answers_[whole_ranges++].last) break;
+    rest = answers_[whole_ranges].range;
+  }
+  if (!frame.send(*link_, wire::data, wire::get_stream)) return false;
+  allowance -= std::min(allowance, frame.size);
+  for (; whole_ranges > 0; --whole_ranges) answers_.pop_front();
+  if (rest.size > 0) answers_.front().range = rest;
+  return true;
+}
+
+bool Responder::send_mapping(RegionKey name) noexcept {
+  const memory::Region* const region = regions_.find(name);
+  wire::Mapping mapping{};
+  wire::Mapping::Verdict verdict = wire::Mapping::not_now;
+  if (region != nullptr && (region->pages() == nullptr || !link_->shares_memory())) {
+    verdict = wire::Mapping::never;
+  } else if (region != nullptr) {
+    try {
+      granted_.insert(name);
+      passed_memory_ = passed_memory_ || link_->pass_memory(regions_.arena().native());
+      mapping = {region->pages()->place(), region->bounds().size,
+                 static_cast<std::uint64_t>(region->bounds().rights)};
+      if (passed_memory_) verdict = wire::Mapping::granted;
+    } catch (const std::bad_alloc&) {
+      // It will ask again.
+    }
+  }
+  if (!link_->send(wire::mapping, verdict, base::bytes_of(mapping))) return false;
+  passed_memory_ = false;
+  return true;
+}
+
+}  // namespace headway::protocol

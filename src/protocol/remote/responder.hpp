@@ -1,0 +1,74 @@
+#pragma once
+
+#include <headway/statistics.hpp>
+
+#include <cstdint>
+#include <unordered_set>
+#include <vector>
+
+#include "base/fifo.hpp"
+#include "memory/region_table.hpp"
+#include "protocol/remote/wire.hpp"
+#include "transport/link.hpp"
+
+namespace headway::protocol {
+
+// Carries out one peer's puts, gets and atomics, and answers each request in turn. It never holds a
+// pointer into a region, so one can be deregistered at any time.
+class Responder {
+ public:
+  explicit Responder(memory::RegionTable& regions) noexcept : regions_(regions) {}
+
+  void open(transport::Link& link) noexcept;
+  void end() noexcept;
+
+  // These return false if the peer broke the protocol. The first two throw bad_alloc.
+  [[nodiscard]] bool on_request(wire::Kind kind, RegionKey name, base::Bytes body);
+  [[nodiscard]] bool on_data(base::Bytes part) noexcept;
+  [[nodiscard]] base::MutableBytes landing() const noexcept;
+  [[nodiscard]] bool last_put_succeeded() const noexcept { return put_.refusal == Errc{}; }
+
+  // Sends a bounded amount of what waits, and arranges to be called again for the rest.
+  void advance() noexcept;
+
+  // Whether the peer was given a mapping under this name, which is now forgotten.
+  [[nodiscard]] bool forget_grant(RegionKey name) noexcept { return granted_.erase(name) > 0; }
+  void describe(PeerStatistics& statistics) const noexcept { statistics.accesses_served = served_; }
+
+ private:
+  // What is left to send of one answer, or of one range of a get's.
+  struct Answer {
+    wire::Kind kind{};
+    bool last = true;        // Of its request.
+    std::uint64_t word = 0;  // For data or a mapping, the name of the region.
+    wire::Range range{};
+  };
+
+  // The put whose data is arriving, or else the last one.
+  struct Put {
+    RegionKey handle = 0;
+    std::vector<wire::Range> ranges;  // What is left of them, the next one last.
+    std::size_t size = 0;
+    std::size_t left = 0;
+    Errc refusal = Errc::cancelled;
+  };
+
+  bool on_put(RegionKey name, base::Bytes body) noexcept;
+  bool on_put_list(RegionKey name, base::Bytes body);
+  bool on_get(RegionKey name, base::Bytes body);
+  bool on_atomic(RegionKey name, base::Bytes body) noexcept;
+  void answer(Errc refusal, std::uint64_t value = 0) noexcept;
+  bool send_data(std::size_t& allowance) noexcept;
+  bool send_mapping(RegionKey name) noexcept;
+
+  memory::RegionTable& regions_;
+  transport::Link* link_ = nullptr;
+  transport::SlotWriter* slots_ = nullptr;
+  base::Fifo<Answer> answers_;
+  std::uint64_t served_ = 0;
+  Put put_;
+  bool passed_memory_ = false;  // For the mapping that is next to be sent.
+  std::unordered_set<RegionKey> granted_;
+};
+
+}  // namespace headway::protocol

@@ -1,0 +1,238 @@
+// Puts, gets, atomics, and their order.
+#include <headway/request.hpp>
+
+#include <algorithm>
+
+#include "os/bulk_copy.hpp"
+#include "worker/api/start.hpp"
+
+namespace headway {
+namespace {
+
+using detail::Access;
+using detail::AtomicStep;
+using protocol::Initiator;
+using worker::Operation;
+using worker::Purpose;
+using worker::Visit;
+
+// One access, as the caller gave it. Each kind says what it needs, and what to do to a mapped
+// region.
+struct Put {
+  static constexpr Purpose purpose = Purpose::put;
+  static constexpr Rights needed = Rights::write;
+
+  [[nodiscard]] std::size_t size() const noexcept { return own.size(); }
+  [[nodiscard, gnu::always_inline]] bool apply(std::byte* place) const noexcept {
+    size() <= base::tiny ? memory::write_tiny(place, own) : os::copy_between_cores(place, own);
+    return true;
+  }
+
+  base::MutableBytes own;
+};
+
+struct Get {
+  static constexpr Purpose purpose = Purpose::get;
+  static constexpr Rights needed = Rights::read;
+
+  [[nodiscard]] std::size_t size() const noexcept { return own.size(); }
+  [[nodiscard, gnu::always_inline]] bool apply(std::byte* place) const noexcept {
+    size() <= base::tiny ? memory::read_tiny(place, own)
+                         : os::copy_between_cores(own.data(), {place, size()});
+    return true;
+  }
+
+  base::MutableBytes own;
+};
+
+struct Change {
+  static constexpr Purpose purpose = Purpose::atomic;
+  static constexpr Rights needed = Rights::atomic;
+
+  [[nodiscard]] std::size_t size() const noexcept { return step->size(); }
+  [[nodiscard, gnu::always_inline]] bool apply(std::byte* place) const noexcept {
+    if (!memory::is_aligned(place, size()) || !memory::is_atomic_code(step->code)) return false;
+    memory::give_previous(previous, memory::apply(place, *step), *step);
+    return true;
+  }
+
+  const AtomicStep* step;
+  std::byte* previous;
+};
+
+template <class Kind>
+[[gnu::always_inline]] inline bool try_directly(Initiator& initiator, Kind access,
+                                                const RemoteRegion& region,
+                                                std::uint64_t offset) noexcept {
+  const memory::Window* const window =
+      initiator.selected(region, Kind::needed, offset, access.size());
+  if (window == nullptr || !access.apply(window->data + offset) || !window->is_open()) return false;
+  initiator.count_access();
+  return true;
+}
+
+// Checking here spares the peer, and on some hardware the connection, an access that it would
+// refuse.
+Errc check(const RemoteRegion& region, Rights needed, std::uint64_t offset,
+           std::uint64_t size) noexcept {
+  if (!region) return Errc::bad_key;
+  return memory::Bounds{region.size(), region.rights()}.check(needed, offset, size);
+}
+
+// `describe` gives the operation its memory and size, and returns why it is refused, if it is.
+template <class Describe>
+Operation* start_access(const Visit& visit, Purpose purpose, const RemoteRegion& region,
+                        const PutOptions& options, Describe describe) noexcept {
+  return visit.start(purpose, options.deadline, [&](Operation& operation) {
+    worker::Connection& connection = *visit.connection();
+    operation.pattern.source = &connection.session();
+    operation.completion.source = connection.peer();
+    operation.remote = {.name = Access::handle(region),
+                        .may_be_mapped = Access::may_be_mapped(region),
+                        .notifies = options.notify.has_value()};
+    if (options.notify) operation.completion.tag = options.notify->tag;
+    if (const Errc refusal = describe(operation); refusal != Errc{}) {
+      return visit.core()->operations().finish(operation, refusal);
+    }
+    if (options.notify) operation.completion.immediate = options.notify->immediate;
+    connection.want();
+    connection.session().initiator().start(operation);
+  });
+}
+
+template <class Kind>
+[[gnu::noinline]] Operation* access_generally(Peer peer, Kind access, const RemoteRegion& region,
+                                              std::uint64_t offset,
+                                              const PutOptions& options) noexcept {
+  const Visit visit(peer);
+  if (visit && Access::may_be_mapped(region) && !options.notify &&
+      access.size() <= Initiator::largest_at_once) {
+    Initiator& initiator = visit.connection()->session().initiator();
+    initiator.select(Access::handle(region));
+    if (try_directly(initiator, access, region, offset)) return nullptr;
+  }
+  return start_access(visit, Kind::purpose, region, options, [&](Operation& operation) {
+    operation.completion.size = access.size();
+    operation.remote.offset = offset;
+    operation.remote.extent = offset + access.size();
+    if constexpr (Kind::purpose == Purpose::atomic) {
+      operation.payload = protocol::Payload(
+          base::MutableBytes(access.previous, access.previous != nullptr ? access.size() : 0));
+      operation.remote.step = *access.step;
+      if (!memory::is_atomic_code(access.step->code)) return Errc::bad_argument;
+      if (region && offset >> protocol::wire::atomic_offset_bits != 0) return Errc::out_of_range;
+    } else {
+      operation.payload = protocol::Payload(access.own);
+    }
+    return check(region, Kind::needed, offset, access.size());
+  });
+}
+
+template <class Kind>
+[[gnu::noinline]] Operation* access_plainly(Peer peer, Kind access, const RemoteRegion& region,
+                                            std::uint64_t offset) noexcept {
+  static constexpr PutOptions plain;
+  return access_generally(peer, access, region, offset, plain);
+}
+
+// A leaf for the favoured thread and a word or two of the region that it used last.
+template <class Kind>
+[[gnu::always_inline]] inline Operation* access_one(Peer peer, Kind access,
+                                                    const RemoteRegion& region,
+                                                    std::uint64_t offset) noexcept {
+  const detail::PeerSlot* const slot = Access::slot(peer);
+  if (slot != nullptr && access.size() <= base::tiny) [[likely]] {
+    engine::Context& context = slot->home->context;
+    engine::Caller* const me = context.try_enter_favoured();
+    if (me != nullptr && slot->generation == Access::generation(peer) &&
+        try_directly(slot->connection->session().initiator(), access, region, offset)) [[likely]] {
+      return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Operation*>(nullptr);
+    }
+  }
+  return access_plainly(peer, access, region, offset);
+}
+
+// Pieces that follow each other on both sides become one. Throws bad_alloc.
+template <class Byte>
+Errc set_batch(Operation& operation, std::span<const BasicPiece<Byte>> batch,
+               const RemoteRegion& region) {
+  std::vector<base::MutableBytes>& pieces = operation.need_extras().pieces;
+  std::vector<std::uint64_t>& offsets = operation.extras->offsets;
+  pieces.reserve(batch.size());
+  offsets.reserve(batch.size());
+  const memory::Bounds bounds{region.size(), region.rights()};
+  Errc refusal = check(region, operation.right_needed(), 0, 0);
+  std::size_t total = 0;
+  std::uint64_t extent = 0;
+  for (const auto& [buffer, offset] : batch) {
+    const base::MutableBytes own = worker::writable(buffer);
+    if (!bounds.contains(offset, own.size()) && refusal == Errc{}) refusal = Errc::out_of_range;
+    total += own.size();
+    extent = std::max(extent, offset + own.size());
+    if (own.empty()) continue;
+    if (!pieces.empty() && std::to_address(pieces.back().end()) == own.data() &&
+        offsets.back() + pieces.back().size() == offset) {
+      pieces.back() = {pieces.back().data(), pieces.back().size() + own.size()};
+    } else {
+      pieces.push_back(own);
+      offsets.push_back(offset);
+    }
+  }
+  operation.completion.size = total;
+  operation.payload = protocol::Payload(std::span<const base::MutableBytes>(pieces));
+  operation.remote.batched = !pieces.empty();
+  operation.remote.offset = operation.remote.extent = extent;
+  return refusal;
+}
+
+}  // namespace
+
+detail::Outcome* detail::put(Peer peer, std::span<const std::byte> bytes,
+                             const RemoteRegion& region, std::uint64_t offset) noexcept {
+  return access_one(peer, Put{worker::writable(SendBuffer(bytes))}, region, offset);
+}
+
+detail::Outcome* detail::put(Peer peer, std::span<const std::byte> bytes,
+                             const RemoteRegion& region, std::uint64_t offset,
+                             const PutOptions& options) noexcept {
+  return access_generally(peer, Put{worker::writable(SendBuffer(bytes))}, region, offset, options);
+}
+
+detail::Outcome* detail::get(Peer peer, std::span<std::byte> bytes, const RemoteRegion& region,
+                             std::uint64_t offset) noexcept {
+  return access_one(peer, Get{bytes}, region, offset);
+}
+
+detail::Outcome* detail::atomic(Peer peer, const AtomicStep& step, std::byte* previous,
+                                const RemoteRegion& region, std::uint64_t offset) noexcept {
+  return access_one(peer, Change{&step, previous}, region, offset);
+}
+
+Request Peer::put_batch(std::span<const PutPiece> pieces, const RemoteRegion& region,
+                        const PutOptions& options) const noexcept {
+  return Request(
+      start_access(Visit(*this), Purpose::put, region, options,
+                   [&](Operation& operation) { return set_batch(operation, pieces, region); }));
+}
+
+Request Peer::get_batch(std::span<const GetPiece> pieces, const RemoteRegion& region,
+                        const AccessOptions& options) const noexcept {
+  return Request(
+      start_access(Visit(*this), Purpose::get, region, {.deadline = options.deadline},
+                   [&](Operation& operation) { return set_batch(operation, pieces, region); }));
+}
+
+Request Peer::flush(const AccessOptions& options) const noexcept {
+  const Visit visit(*this);
+  if (visit && visit.connection()->session().initiator().try_flush()) {
+    return Access::request(0, 0, *this);
+  }
+  return Request(start_access(visit, Purpose::flush, {}, {.deadline = options.deadline},
+                              [](Operation&) { return Errc{}; }));
+}
+
+void Peer::fence() const noexcept {
+  if (const Visit visit(*this); visit) visit.connection()->session().initiator().fence();
+}
+
+}  // namespace headway
