@@ -45,7 +45,7 @@ void Collector::watch(Operation& watcher, std::uint64_t threshold) noexcept {
 }
 
 void Collector::finish_watchers() noexcept {
-  const bool hopeless = closed_ && unfinished_.empty();
+  const bool hopeless = closed_ && unfinished_count_ == 0;
   if (level() < lowest_threshold_ && !hopeless) return;
   // Set aside first, since a watcher may itself be collected here.
   OperationQueue reached;
