@@ -4,12 +4,14 @@ find_package(nlohmann_json 3.10 REQUIRED)
 # Apart from the program, so that tests can play one side of a measurement.
 add_library(headway_perf STATIC
   linux/system.cpp
+  perf/active.cpp
   perf/client.cpp
   perf/histogram.cpp
+  perf/one_sided.cpp
   perf/payload.cpp
   perf/plan.cpp
   perf/server.cpp
-  perf/workloads.cpp
+  perf/tagged.cpp
   text.cpp)
 target_include_directories(headway_perf PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(headway_perf PUBLIC headway::headway fmt::fmt-header-only)

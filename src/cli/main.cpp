@@ -21,20 +21,29 @@ constexpr const char* perf_help = R"(Tests:
   rate       A stream with 256 messages in flight. Default size: 8
   bandwidth  A stream with 64 messages in flight. Default size: 1M
   overlap    One message goes to a receiver that is computing. Default size: 32M
+  put        Writes to the other's memory, alone and then 256 in flight. Default size: 8
+  get        Reads from it, likewise. Default size: 8
+  fetch-add  Adds to one word of it, likewise. Size: 4 or 8
+  active     Calls to a handler, then a stream with 256 in flight. Default size: 8
 
 Examples:
   headway perf latency --transport tcp --size 1..1M
+  headway perf get --memory ordinary --size 8,1M --window 16
   headway perf --listen '*:7000'                 on one host, with HEADWAY_KEY_FILE set
   headway perf bandwidth --connect node1:7000    on another, with the same key)";
 
 void add_perf(CLI::App& app, perf::Options& options) {
-  CLI::App& command = *app.add_subcommand("perf", "Measure messages between two processes");
+  CLI::App& command = *app.add_subcommand("perf", "Measure communication between two processes");
   command.footer(perf_help);
-  command.add_option("TEST", options.test, "latency, rate, bandwidth or overlap")->type_name("");
+  command.add_option("TEST", options.test, "One of the tests below")->type_name("");
   command.add_option("-t,--transport", options.transport, "Use this transport, or fail")
       ->type_name("NAME");
   command.add_option("-s,--size", options.sizes, "8, 64k, a doubling range 1..1M, or a list 8,1M")
       ->type_name("SIZES");
+  command.add_option("-w,--window", options.window, "How many operations to keep in flight")
+      ->type_name("N");
+  command.add_option("-m,--memory", options.memory, "The region: allocated (default) or ordinary")
+      ->type_name("KIND");
   command.add_option("--seconds", options.seconds, "How long to measure each size")
       ->type_name("N")
       ->capture_default_str();

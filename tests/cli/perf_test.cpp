@@ -6,10 +6,13 @@
 
 #include <algorithm>
 #include <future>
+#include <memory>
 #include <stdexcept>
 
+#include "perf/active.hpp"
 #include "perf/client.hpp"
 #include "perf/histogram.hpp"
+#include "perf/one_sided.hpp"
 #include "perf/payload.hpp"
 #include "perf/plan.hpp"
 #include "perf/server.hpp"
@@ -78,6 +81,11 @@ TEST(PerfStep, EveryFieldButTheSeedIsChecked) {
   }
 }
 
+TEST(PerfStep, FetchAddTakesOnlyAWord) {
+  EXPECT_NO_THROW(decode(encode({.test = perf::Test::fetch_add, .size = 4})));
+  EXPECT_THROW(decode(encode({.test = perf::Test::fetch_add, .size = 2})), std::runtime_error);
+}
+
 TEST(PerfServer, TellsTheClientWhyItRefuses) {
   Worker listening;
   Server server(listening);
@@ -105,8 +113,64 @@ TEST(PerfClient, ReportsDamageThatTheServerFinds) {
   });
 
   Client client(peer);
-  EXPECT_THAT([&] { client.measure(perf::Test::rate, 8, 1s, [](double) {}); },
+  EXPECT_THAT([&] { client.measure({.test = perf::Test::rate, .size = 8}, 1s, [](double) {}); },
               ThrowsMessage<std::runtime_error>(HasSubstr("arrived damaged")));
+}
+
+// One side of a workload is the real one, and the test plays the other badly.
+class PerfDamage : public testing::Test {
+ protected:
+  PerfDamage() {
+    server.send({}, step_tag).get();
+    client = listening.receive({}, step_tag).get().source;
+  }
+
+  Worker listening;
+  Worker connecting;
+  Peer server = connecting.connect(listening.listen("127.0.0.1:0"));
+  Peer client;
+};
+
+TEST_F(PerfDamage, TheTargetNoticesAccessesThatNeverCame) {
+  Target target(listening, client);
+  for (const Memory memory : {Memory::allocated, Memory::ordinary}) {
+    Step step{.test = perf::Test::put, .size = 8, .seed = 1, .memory = memory};
+    send_signal(server);
+    EXPECT_THAT([&] { target.answer(step); },
+                ThrowsMessage<std::runtime_error>(HasSubstr("arrived damaged")));
+    step.test = perf::Test::fetch_add;
+    send_signal(server);
+    EXPECT_THAT([&] { target.answer(step); },
+                ThrowsMessage<std::runtime_error>(HasSubstr("held 1 where 513 was due")));
+  }
+}
+
+TEST_F(PerfDamage, TheInitiatorNoticesAWrongRegion) {
+  const Region zeros = listening.allocate(8);
+  const RemoteRegion description = zeros.description();
+  Side side(server);
+  side.prepare({.test = perf::Test::get, .size = 8, .seed = 1, .window = 1});
+  Histogram times;
+  client.send(std::span(&description, 1), signal_tag).get();
+  EXPECT_THAT([&] { drive_get(side, times); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("arrived damaged")));
+  client.send(std::span(&description, 1), signal_tag).get();
+  EXPECT_THAT([&] { drive_fetch_add(side, times); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("held 0 where 1 was due")));
+}
+
+TEST_F(PerfDamage, TheHandlerNoticesAWrongPayloadAnnouncedOrNot) {
+  for (const std::size_t size : {8U, 100'000U}) {
+    const Step step{.test = perf::Test::active, .size = size, .seed = 1, .window = 2};
+    const auto responder = std::make_shared<Responder>(listening, client);
+    auto answering = std::async(std::launch::async, [&] { responder->answer(step); });
+    Side side(server);
+    side.prepare(step).step.seed = 2;
+    Histogram times;
+    drive_active(side, times);
+    EXPECT_THAT([done = answering.share()] { done.get(); },
+                ThrowsMessage<std::runtime_error>(HasSubstr("arrived damaged")));
+  }
 }
 
 }  // namespace

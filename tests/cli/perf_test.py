@@ -1,5 +1,6 @@
 """`headway perf`, with real second processes."""
 
+import itertools
 import json
 import os
 import pty
@@ -9,6 +10,7 @@ import subprocess
 import tempfile
 import unittest
 from pathlib import Path
+from typing import Any
 
 from programs import HEADWAY, PATIENCE, next_line, run, started
 
@@ -26,6 +28,12 @@ def second_process(first: subprocess.Popen[str]) -> int:
 
 
 class Perf(unittest.TestCase):
+    def check_row(self, row: dict[str, Any], test: str, transport: str) -> None:
+        self.assertEqual((row["test"], row["transport"]), (test, transport))
+        self.assertTrue(0 < row["latency_us"]["p50"] <= row["latency_us"]["p99"])
+        self.assertGreater(row["messages_per_second"], 0)
+        self.assertEqual(row["bytes_per_second"], row["messages_per_second"] * row["size"])
+
     def check_every_test(self, transport: str) -> None:
         for test in ("latency", "rate", "bandwidth", "overlap"):
             result = run(*PERF, test, *BRIEF, "--transport", transport.upper(), "--json",
@@ -34,16 +42,45 @@ class Perf(unittest.TestCase):
             rows = json.loads(result.stdout)
             self.assertEqual([row["size"] for row in rows], [0, 13, 65536, 131072, 204800])
             for row in rows:
-                self.assertEqual((row["test"], row["transport"]), (test, transport))
-                self.assertTrue(0 < row["latency_us"]["p50"] <= row["latency_us"]["p99"])
-                self.assertGreater(row["messages_per_second"], 0)
-                self.assertEqual(row["bytes_per_second"], row["messages_per_second"] * row["size"])
+                self.check_row(row, test, transport)
 
     def test_every_test_runs_over_shm(self) -> None:
         self.check_every_test("shm")
 
     def test_every_test_runs_over_tcp(self) -> None:
         self.check_every_test("tcp")
+
+    def check_accesses_and_active(self, transport: str) -> None:
+        cases: list[tuple[str, str | None]] = [("active", None)]
+        cases += itertools.product(("put", "get", "fetch-add"), ("allocated", "ordinary"))
+        for test, memory in cases:
+            sizes = [4, 8] if test == "fetch-add" else [0, 13, 65536, 204801]
+            result = run(*PERF, test, *BRIEF, "--transport", transport, "--json", "--window", "5",
+                         "--size", ",".join(map(str, sizes)),
+                         *(("--memory", memory.upper()) if memory else ()))
+            self.assertEqual((result.returncode, result.stderr), (0, ""), (test, memory))
+            rows = json.loads(result.stdout)
+            self.assertEqual([row["size"] for row in rows], sizes)
+            for row in rows:
+                self.check_row(row, test, transport)
+                self.assertEqual((row["window"], row.get("memory")), (5, memory))
+
+    def test_accesses_and_active_run_over_shm(self) -> None:
+        self.check_accesses_and_active("shm")
+
+    def test_accesses_and_active_run_over_tcp(self) -> None:
+        self.check_accesses_and_active("tcp")
+
+    def test_the_table_names_the_memory_and_the_window(self) -> None:
+        result = run(*PERF, "put", *BRIEF, "--size", "8,4M")
+        self.assertRegex(result.stdout, r"put over shm, allocated memory.*\n.*window.*\n"
+                                        r" +8 B .*s +256 .*\n +4 MiB .*s +4 .*\n$")
+
+    def test_a_window_may_be_one_or_wide(self) -> None:
+        for test, window in (("rate", 1), ("active", 1), ("active", 3000), ("fetch-add", 3000)):
+            result = run(*PERF, test, *BRIEF, "--json", "--window", str(window), transports="tcp")
+            self.assertEqual((result.returncode, result.stderr), (0, ""), test)
+            self.assertEqual(json.loads(result.stdout)[0]["window"], window)
 
     def test_the_table_has_a_row_for_each_size(self) -> None:
         result = run(*PERF, "latency", *BRIEF, "--size", "512..1k")
@@ -68,12 +105,19 @@ class Perf(unittest.TestCase):
 
     def test_bad_arguments_are_explained(self) -> None:
         for arguments, complaint in (
-            ("", "latency, rate, bandwidth, overlap"),
+            ("", "latency, rate, bandwidth, overlap, put, get, fetch-add, active"),
             ("speed", '"speed" is not a test'),
             ("rate --size big", '"big" is not a size'),
             ("rate --size 8..", "is not a size"),
             ("rate --size 1M..8", "runs backwards"),
             ("rate --transport pigeon", "shm, tcp"),
+            ("fetch-add --size 4..16", "4 or 8 bytes, not 16"),
+            ("put --memory gpu", "allocated, ordinary"),
+            ("active --memory ordinary", "only put, get and fetch-add"),
+            ("get --window 0", "from 1 to 65536"),
+            ("get --window 65537", "from 1 to 65536"),
+            ("get --window 8x", '"8x" is not a number'),
+            ("latency --window 2", "one message in flight"),
             ("rate --seconds 0", "--seconds"),
             ("rate --seconds nan", "--seconds"),
             ("rate --listen 127.0.0.1:0 --connect 127.0.0.1:0", "excludes"),
@@ -83,9 +127,10 @@ class Perf(unittest.TestCase):
             self.assertIn(complaint, result.stderr)
 
     def test_a_size_beyond_memory_is_refused(self) -> None:
-        result = run(*PERF, "bandwidth", "--size", "1..16000000T")
-        self.assertEqual((result.returncode, result.stdout), (1, ""))
-        self.assertIn("too large", result.stderr)
+        for arguments in ("bandwidth --size 1..16000000T", "get --size 16G --window 65536"):
+            result = run(*PERF, *arguments.split())
+            self.assertEqual((result.returncode, result.stdout), (1, ""))
+            self.assertIn("too large", result.stderr)
 
     def test_a_client_with_the_key_chooses_the_test(self) -> None:
         with tempfile.NamedTemporaryFile("w") as key:
@@ -131,6 +176,18 @@ class Perf(unittest.TestCase):
                 self.assertEqual(first.returncode, 1)
                 self.assertIn("headway: ", errors)
                 self.assertFalse(Path(f"/proc/{second}").exists())
+
+    def test_a_death_during_accesses_or_active_messages_ends_the_other_side(self) -> None:
+        for test, victim in itertools.product(("put", "active"), ("client", "server")):
+            with started(*LISTEN) as server:
+                with started(*PERF, test, "--seconds", "0.02", "--size", ",".join(["100k"] * 20000),
+                             "--window", "4", "--connect", next_line(server).split()[-1]) as client:
+                    next_line(client)
+                    killed, other = (client, server) if victim == "client" else (server, client)
+                    killed.kill()
+                    _, errors = other.communicate(timeout=PATIENCE)
+                    self.assertEqual(other.returncode, 1, errors)
+                    self.assertIn("headway: ", errors)
 
     def test_the_second_process_dies_with_the_first(self) -> None:
         with started(*ENDLESS) as first:

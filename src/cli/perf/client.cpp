@@ -6,6 +6,11 @@
 #include <array>
 #include <stdexcept>
 #include <string>
+#include <utility>
+
+#include "perf/active.hpp"
+#include "perf/one_sided.hpp"
+#include "perf/tagged.hpp"
 
 namespace headway::cli::perf {
 namespace {
@@ -42,6 +47,7 @@ Result summarise(const Step& step, const Histogram& round_times) {
     return round_times.percentile(percent) / static_cast<double>(messages_per_round(step));
   };
   return {.size = step.size,
+          .window = window_of(step),
           .messages = messages,
           .messages_per_second = rate,
           .bytes_per_second = rate * static_cast<double>(step.size),
@@ -52,15 +58,58 @@ Result summarise(const Step& step, const Histogram& round_times) {
           .overlap = std::nullopt};
 }
 
+void drive(Side& side, Histogram& round_times) {
+  switch (side.step.test) {
+    case Test::latency: drive_latency(side, round_times); break;
+    case Test::rate:
+    case Test::bandwidth: drive_stream(side, round_times); break;
+    case Test::overlap: drive_overlap(side, round_times); break;
+    case Test::put: drive_put(side, round_times); break;
+    case Test::get: drive_get(side, round_times); break;
+    case Test::fetch_add: drive_fetch_add(side, round_times); break;
+    case Test::active: drive_active(side, round_times); break;
+  }
+}
+
+void unreported(double /*done*/) {}
+
 }  // namespace
 
-Result Client::measure(Test test, std::size_t size, Seconds time, const Progress& progress) {
-  Step step{.test = test, .size = size, .seed = 1};
+Result Client::measure(Step step, Seconds time, const Progress& progress) {
+  step.seed = 1;
   progress(0);
-  const Progress unreported = [](double) {};
-  repeat(step, std::min<Seconds>(time / 10, 1s), unreported);
-  if (test != Test::overlap) return summarise(step, repeat(step, time, progress));
+  if (step.test == Test::overlap) return measure_overlap(step, time, progress);
+  if (!times_singly(step.test) || step.window == 1) return measure_as_is(step, time, progress);
 
+  const std::size_t window = std::exchange(step.window, 1);
+  Result result = measure_as_is(step, time / 2, [&](double done) { progress(done / 2); });
+  step.window = window;
+  const Result stream =
+      measure_as_is(step, time / 2, [&](double done) { progress((1 + done) / 2); });
+  result.window = stream.window;
+  result.messages += stream.messages;
+  result.messages_per_second = stream.messages_per_second;
+  result.bytes_per_second = stream.bytes_per_second;
+  return result;
+}
+
+Result Client::measure_as_is(Step& step, Seconds time, const Progress& progress) {
+  warm_up(step, time);
+  return summarise(step, repeat(step, time, progress));
+}
+
+// An access to mapped memory takes less than reading the clock, so quick ones share a reading.
+void Client::warm_up(Step& step, Seconds time) {
+  step.rounds = 1;
+  step.passes = 1;
+  const Seconds round = repeat(step, std::min<Seconds>(time / 10, 1s), unreported).percentile(50);
+  if (!has_region(step.test) || round >= 200ns) return;
+  step.passes = Step::most_passes;
+  step.rounds = 1;
+}
+
+Result Client::measure_overlap(Step& step, Seconds time, const Progress& progress) {
+  warm_up(step, time);
   const Seconds when_waiting =
       repeat(step, std::min<Seconds>(time / 4, 1s), unreported).percentile(50);
   step.rounds = 1;
@@ -72,7 +121,7 @@ Result Client::measure(Test test, std::size_t size, Seconds time, const Progress
   return result;
 }
 
-void Client::finish() { server_.send({}, step_tag, {.synchronous = true}).get(); }
+void Client::finish() { side_.peer.send({}, step_tag, {.synchronous = true}).get(); }
 
 // Steps grow until each takes a tenth of a second, which keeps the progress moving and the end near
 // `time`. At least one runs.
@@ -95,14 +144,14 @@ Histogram Client::repeat(Step& step, Seconds time, const Progress& progress) {
 }
 
 void Client::run(const Step& step, Histogram& round_times) {
-  const Verdict before(server_);
-  const Verdict after(server_);
+  const Verdict before(side_.peer);
+  const Verdict after(side_.peer);
   try {
     const StepWords words = encode(step);
-    server_.send(words, step_tag).get();
-    workload_.prepare(step);
+    side_.peer.send(words, step_tag).get();
+    side_.prepare(step);
     before.await_agreement();
-    workload_.drive(round_times);
+    drive(side_, round_times);
     after.await_agreement();
   } catch (const Error&) {
     before.throw_if_refused();

@@ -56,13 +56,34 @@ std::vector<std::string> second_process_arguments(const Options& options) {
   return arguments;
 }
 
+// All but the size.
+Step parse_step(const Options& options) {
+  Step step{.test = parse_test(options.test)};
+  if (options.memory) {
+    step.memory = parse_memory(*options.memory);
+    if (!has_region(step.test)) throw UsageError("--memory: only put, get and fetch-add take it");
+  }
+  if (options.window) {
+    step.window = parse_window(*options.window);
+    if (!has_window(step.test)) {
+      throw UsageError(fmt::format("--window: {} has one message in flight", name_of(step.test)));
+    }
+  }
+  return step;
+}
+
 void measure(const Options& options, const Settings& settings) {
-  const Test test = parse_test(options.test);
+  Step step = parse_step(options);
   const std::vector<std::size_t> sizes =
-      parse_sizes(options.sizes.value_or(std::string(default_size(test))));
+      parse_sizes(options.sizes.value_or(std::string(default_size(step.test))));
+  for (const std::size_t size : sizes) {
+    if (takes_size(step.test, size)) continue;
+    throw UsageError(fmt::format("--size: fetch-add takes 4 or 8 bytes, not {}", size));
+  }
   const bool sensible = options.seconds > 0 && options.seconds <= 86400;
   if (!sensible) throw UsageError("--seconds: expected more than 0, and at most 86400");
-  check_memory({.test = test, .size = std::ranges::max(sizes)});
+  step.size = std::ranges::max(sizes);
+  check_memory(step);
 
   // The worker comes first, so that a bad key is reported once. It goes last, so that after a
   // failure it has no live peer to wait for.
@@ -77,9 +98,10 @@ void measure(const Options& options, const Settings& settings) {
   }
 
   Client client(server);
-  Report report(test, server.transport(), sizes.size(), options.json);
+  Report report(step.test, step.memory, server.transport(), sizes.size(), options.json);
   for (const std::size_t size : sizes) {
-    report.add(client.measure(test, size, Seconds(options.seconds),
+    step.size = size;
+    report.add(client.measure(step, Seconds(options.seconds),
                               [&](double done) { report.show_progress(size, done); }));
   }
   client.finish();

@@ -13,6 +13,8 @@ struct Options {
   std::string test;
   std::optional<std::string> transport;
   std::optional<std::string> sizes;
+  std::optional<std::string> memory;
+  std::optional<std::string> window;
   std::optional<std::string> listen;
   std::optional<std::string> connect;
   double seconds = 0.5;

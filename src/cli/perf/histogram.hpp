@@ -27,4 +27,22 @@ class Histogram {
   std::chrono::nanoseconds total_{};
 };
 
+// Adds the time from each lap to the next.
+class Stopwatch {
+ public:
+  explicit Stopwatch(Histogram& times) : times_(times) {}
+
+  void lap() {
+    const Clock::time_point now = Clock::now();
+    if (previous_ != Clock::time_point()) times_.add(now - previous_);
+    previous_ = now;
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  Histogram& times_;
+  Clock::time_point previous_;
+};
+
 }  // namespace headway::cli::perf

@@ -9,8 +9,13 @@
 
 namespace headway::cli::perf {
 
-Payload::Payload(std::size_t size)
-    : size_(size), last_(size == 0 ? 0 : (size - 1) / sizeof(std::uint64_t)), words_(last_ + 1) {
+Payload::Payload(std::size_t size) : Payload(size, nullptr) {
+  owned_.resize(last_ + 1);
+  words_ = owned_.data();
+}
+
+Payload::Payload(std::size_t size, std::uint64_t* words)
+    : size_(size), last_(words_for(size) - 1), words_(words) {
   std::memset(&last_mask_, 0xff, size - last_ * sizeof(std::uint64_t));
 }
 

@@ -16,13 +16,18 @@ namespace headway::cli::perf {
 class Payload {
  public:
   explicit Payload(std::size_t size);
+  // One that lies in the caller's memory, which has `words_for(size)` words.
+  Payload(std::size_t size, std::uint64_t* words);
+  Payload(Payload&&) noexcept = default;
+
+  static std::size_t words_for(std::size_t size) {
+    return size == 0 ? 1 : (size - 1) / sizeof(std::uint64_t) + 1;
+  }
 
   [[nodiscard]] SendBuffer to_send() const {
-    return {reinterpret_cast<const std::byte*>(words_.data()), size_};
+    return {reinterpret_cast<const std::byte*>(words_), size_};
   }
-  [[nodiscard]] ReceiveBuffer to_receive() {
-    return {reinterpret_cast<std::byte*>(words_.data()), size_};
-  }
+  [[nodiscard]] ReceiveBuffer to_receive() { return {reinterpret_cast<std::byte*>(words_), size_}; }
 
   void fill(std::uint64_t seed);
   // Throws unless all that lies between the stamps came from `fill(seed)`.
@@ -52,7 +57,8 @@ class Payload {
   std::size_t size_;
   std::size_t last_;             // The index of the last word, which exists even with no bytes.
   std::uint64_t last_mask_ = 0;  // Its bytes that belong to the message.
-  std::vector<std::uint64_t> words_;
+  std::uint64_t* words_;
+  std::vector<std::uint64_t> owned_;
 };
 
 }  // namespace headway::cli::perf

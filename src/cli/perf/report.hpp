@@ -13,7 +13,7 @@ namespace headway::cli::perf {
 // Prints a table row by row, or JSON at the end; and on a terminal, a line of progress meanwhile.
 class Report {
  public:
-  Report(Test test, std::string_view transport, std::size_t sizes, bool json);
+  Report(Test test, Memory memory, std::string_view transport, std::size_t sizes, bool json);
   Report(const Report&) = delete;
   Report& operator=(const Report&) = delete;
   ~Report() { erase_progress(); }
@@ -26,6 +26,7 @@ class Report {
   void erase_progress() noexcept;
 
   Test test_;
+  Memory memory_;
   std::string transport_;
   std::size_t sizes_;
   bool json_;

@@ -5,28 +5,42 @@
 #include <memory>
 #include <string_view>
 
+#include "perf/active.hpp"
+#include "perf/one_sided.hpp"
 #include "perf/plan.hpp"
-#include "perf/workloads.hpp"
+#include "perf/side.hpp"
+#include "perf/tagged.hpp"
 
 namespace headway::cli::perf {
 namespace {
 
 // An empty message in place of a step ends the run.
-void answer_steps(Peer client) {
-  Workload workload(client);
+void answer_steps(Worker& worker, Peer client) {
+  Side side(client);
+  Target target(worker, client);
+  const auto responder = std::make_shared<Responder>(worker, client);
   for (;;) {
     StepWords words{};
     if (client.receive(words, step_tag).get().size == 0) return;
-    workload.prepare(decode(words));
+    const Step step = decode(words);
     client.send({}, verdict_tag).get();
-    workload.answer();
+    switch (step.test) {
+      case Test::latency: answer_latency(side.prepare(step)); break;
+      case Test::rate:
+      case Test::bandwidth: answer_stream(side.prepare(step)); break;
+      case Test::overlap: answer_overlap(side.prepare(step)); break;
+      case Test::put:
+      case Test::get:
+      case Test::fetch_add: target.answer(step); break;
+      case Test::active: responder->answer(step); break;
+    }
     client.send({}, verdict_tag).get();
   }
 }
 
 }  // namespace
 
-Server::Server(Worker& worker) {
+Server::Server(Worker& worker) : worker_(worker) {
   auto first = std::make_shared<std::promise<Peer>>();
   client_ = first->get_future();
   worker.on_peer_arrived([first](Peer peer) mutable {
@@ -42,7 +56,7 @@ Server::Server(Worker& worker) {
 void Server::serve() {
   const Peer client = await_client();
   try {
-    answer_steps(client);
+    answer_steps(worker_, client);
   } catch (const std::exception& error) {
     const std::string_view reason = std::string_view(error.what()).substr(0, longest_verdict);
     // It may be the client that failed, so this is worth only a moment.

@@ -18,6 +18,7 @@ class Server {
   void serve();
 
  private:
+  Worker& worker_;
   std::shared_future<Peer> client_;
 };
 
