@@ -3,7 +3,6 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 #include <string>
 
@@ -23,15 +22,6 @@ bool awake(ThreadId thread) {
 }
 
 }  // namespace
-
-std::vector<ThreadId> threads_named(std::string_view name) {
-  std::vector<ThreadId> threads;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task")) {
-    const ThreadId thread = std::stoi(entry.path().filename());
-    if (first_line(thread, "comm") == name) threads.push_back(thread);
-  }
-  return threads;
-}
 
 std::chrono::nanoseconds processor_time(ThreadId thread) {
   // Linux's name for a thread's clock. `pthread_getcpuclockid` would need the thread's handle.

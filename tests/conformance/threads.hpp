@@ -1,21 +1,17 @@
 // What the system says about this process's threads, and ways to put one in a known state.
 #pragma once
 
+#include "support/process.hpp"
 #include "support/waiting.hpp"
 
 #include <headway/engine/context.hpp>
 
 #include <chrono>
 #include <functional>
-#include <string_view>
 #include <thread>
-#include <vector>
 
 namespace headway::test {
 
-using ThreadId = int;
-
-std::vector<ThreadId> threads_named(std::string_view name);
 std::chrono::nanoseconds processor_time(ThreadId thread);
 
 // Whether `thread` comes to sleep for a `moment` on end, or ends.

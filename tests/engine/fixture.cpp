@@ -3,7 +3,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include <filesystem>
 #include <fstream>
 
 namespace headway::test {
@@ -202,16 +201,10 @@ HandlerStatistics statistics_of(const Engine& engine, std::string_view name) {
   return {};
 }
 
-int threads_named(std::string_view prefix) {
-  int count = 0;
-  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task")) {
-    if (status_of(std::stoi(entry.path().filename()), "Name").starts_with(prefix)) ++count;
-  }
-  return count;
-}
+int engine_threads() { return static_cast<int>(threads_named("headway*").size()); }
 
 bool engine_threads_end() {
-  return eventually([] { return threads_named() == 0; });
+  return eventually([] { return engine_threads() == 0; });
 }
 
 EngineTest::EngineTest(Lock lock)

@@ -137,8 +137,8 @@ testing::AssertionResult refused(const Action& action, std::error_code code,
 // The entry for the handlers called `name`, or one with no handlers.
 HandlerStatistics statistics_of(const Engine& engine, std::string_view name);
 
-// How many threads of this process have a name that starts with `prefix`.
-int threads_named(std::string_view prefix = "headway");
+// How many threads of this process are Headway's.
+int engine_threads();
 [[nodiscard]] bool engine_threads_end();
 
 // A private engine with one context.

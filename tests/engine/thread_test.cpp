@@ -30,7 +30,7 @@ void start_while_short_of_descriptors(const Action& start, const Action& after_f
     }
     EXPECT_EQ(error.code(), std::errc::too_many_files_open) << error.what();
     EXPECT_EQ(open_descriptors(), descriptors);
-    EXPECT_EQ(threads_named(), 0);
+    EXPECT_EQ(engine_threads(), 0);
     after_failure();
   }
   FAIL() << "it never started";
@@ -51,7 +51,7 @@ TEST(SharedEngine, RunsFromTheFirstRegistrationToTheLast) {
     EXPECT_TRUE(engine.running());
     last.fire_now();
     EXPECT_TRUE(calls.reaches(1));
-    EXPECT_EQ(threads_named(), 1);
+    EXPECT_EQ(engine_threads(), 1);
     last.remove();
     ASSERT_TRUE(shared_engine_ends());
     EXPECT_EQ(open_descriptors(), descriptors);
@@ -66,7 +66,7 @@ TEST(SharedEngine, IsOneThreadForAllWorkersAndContexts) {
     Context context;
     const Timer timer(context, [] {});
     catch_up(Engine::shared());
-    EXPECT_EQ(threads_named(), 1);
+    EXPECT_EQ(engine_threads(), 1);
   }
   EXPECT_TRUE(Engine::shared().running());
   first.reset();
@@ -181,7 +181,7 @@ TEST(PrivateEngine, RunsUntilAllThatBelongsToItHasGone) {
   }
   timer.fire_now();
   EXPECT_TRUE(calls.reaches(1));
-  EXPECT_EQ(threads_named(), 1);
+  EXPECT_EQ(engine_threads(), 1);
   EXPECT_FALSE(Engine::shared().running());
   timer.remove();
   EXPECT_TRUE(engine_threads_end());
@@ -321,7 +321,7 @@ TEST_F(Thread, RegistrationsOutliveAStop) {
     EXPECT_TRUE(engine.running());
     ASSERT_TRUE(calls.reaches(2 * round));
   }
-  EXPECT_TRUE(eventually([] { return threads_named() == 1; }));
+  EXPECT_TRUE(eventually([] { return engine_threads() == 1; }));
 }
 
 TEST_F(Thread, MayBeStartedAgainBeforeItHasEnded) {
@@ -339,7 +339,7 @@ TEST_F(Thread, MayBeStartedAgainBeforeItHasEnded) {
   EXPECT_EQ(calls.value(), 0) << "two of its commands ran at once";
   gate.open();
   EXPECT_TRUE(calls.reaches(1));
-  EXPECT_TRUE(eventually([] { return threads_named() == 1; }));
+  EXPECT_TRUE(eventually([] { return engine_threads() == 1; }));
 }
 
 TEST_F(Thread, AFailedRestartLeavesItStopped) {

@@ -2,6 +2,7 @@
 
 #include <arpa/inet.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <gtest/gtest.h>
 #include <net/if.h>
 #include <sched.h>
@@ -266,6 +267,17 @@ int handled_signals() {
     if (sigaction(signal, nullptr, &action) == 0 && action.sa_handler != SIG_DFL) ++count;
   }
   return count;
+}
+
+std::vector<ThreadId> threads_named(const char* pattern) {
+  std::vector<ThreadId> threads;
+  for (const auto& entry : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::getline(std::ifstream(entry.path() / "comm"), name);
+    if (fnmatch(pattern, name.c_str(), 0) != 0) continue;
+    threads.push_back(std::stoi(entry.path().filename()));
+  }
+  return threads;
 }
 
 }  // namespace headway::test

@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace headway::test {
 
@@ -74,5 +75,9 @@ std::size_t open_descriptors();
 std::size_t listening_sockets();
 // The number of signals whose disposition is not the default.
 int handled_signals();
+
+using ThreadId = int;
+// The threads of this process whose name matches `pattern`, which may have a shell's wildcards.
+std::vector<ThreadId> threads_named(const char* pattern);
 
 }  // namespace headway::test
