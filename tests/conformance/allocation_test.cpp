@@ -1,6 +1,7 @@
-// The small-message path does not allocate once it is warm.
+// Small messages and accesses do not allocate once their path is warm.
 #include "conformance/allocation_counter.hpp"
 #include "conformance/fixture.hpp"
+#include "conformance/regions.hpp"
 
 namespace headway::test {
 namespace {
@@ -52,6 +53,36 @@ TEST_P(Allocation, SteadySmallMessagesNeedNone) {
     const std::size_t warm = allocations();
     run(500, 16);
     EXPECT_EQ(allocations() - warm, 0U);
+  });
+}
+
+TEST_P(Allocation, SteadySmallAccessesNeedNone) {
+  pair([](Side& side) {
+    each_region(side, 64, [&](Owned&, const RemoteRegion& theirs) {
+      const auto run = [&](std::size_t rounds, std::size_t window) {
+        static constexpr std::array<std::uint64_t, 4> out{};
+        std::array<std::uint64_t, 128> words{};
+        std::array<Request, 128> requests;
+        for (std::size_t round = 0; round < rounds; ++round) {
+          for (std::size_t i = 0; i < window; i += 2) {
+            side.peer.put(std::span(out).first(1 + i % 4), theirs, 32).detach();
+            side.peer.atomic<std::uint32_t>(Atomic::add, theirs, 8, 1).detach();
+            requests.at(i) = side.peer.get(one(words.at(i)), theirs, 16);
+            requests.at(i + 1) = side.peer.fetch_atomic(words.at(i + 1), Atomic::add, theirs, 0, 1);
+          }
+          side.peer.fence();
+          side.peer.flush().get();
+          for (const Request& request : requests) request.get();
+        }
+        // Counted while the other side is still.
+        side.other.meet();
+        const std::size_t count = allocations();
+        side.other.meet();
+        return count;
+      };
+      const std::size_t warm = run(8, 128);
+      EXPECT_EQ(run(50, 8), warm);
+    });
   });
 }
 

@@ -1,0 +1,608 @@
+// Accesses that are refused, cut short, or under way when a region or a peer goes.
+#include "conformance/regions.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+namespace headway::test {
+namespace {
+
+constexpr std::uint64_t most = ~std::uint64_t{0};
+
+// A `huge` access that has been brought to a halt.
+struct Halted {
+  bool puts;
+  Owned mine;
+  RemoteRegion theirs{};
+  Bytes buffer{};
+  Request request{};
+};
+
+class AccessFault : public Conformance {
+ protected:
+  using Sequel = std::function<void(Side&, Halted&)>;
+
+  // Halts an access part of the way through, and runs each side's sequel. Neither worker moves
+  // until it is called. The source holds pattern 1; a put asks for a notification with tag 1.
+  static void halt(Side& side, bool initiates, bool puts, Backing backing, const Sequel& sequel) {
+    SCOPED_TRACE(testing::Message() << (puts ? "put to " : "get from ") << backing);
+    Halted halted{puts, Owned(side.worker, backing, initiates ? 0 : huge + 8)};
+    if (initiates) halted.buffer = Bytes(huge);
+    if (initiates && puts) fill(halted.buffer, 1);
+    if (!initiates && !puts) halted.mine.write(pattern(huge, 1));
+    halted.theirs = trade(side.peer, halted.mine.region);
+    side.sync();
+    side.worker.set_progress(Progress::manual);
+    side.other.meet();
+    if (initiates) {
+      halted.request =
+          puts ? side.peer.put(halted.buffer, halted.theirs, 0, {.notify = Notification{1}})
+               : side.peer.get(halted.buffer, halted.theirs, 0);
+    }
+    // The two take turns, so no more moves than the transport holds in flight.
+    for (bool my_turn = initiates, begun = false; !begun; my_turn = !my_turn) {
+      if (my_turn) {
+        side.worker.progress();
+        begun =
+            initiates != puts && peek(puts ? halted.mine.at(0) : *halted.buffer.begin()) != blank;
+        side.other.tell(begun ? "begun" : "");
+      } else {
+        begun = side.other.hear() == "begun";
+      }
+    }
+    sequel(side, halted);
+    side.worker.set_progress(Progress::automatic);
+  }
+
+  // A mapped access cannot be halted.
+  static std::vector<Backing> served() {
+    if (GetParam().transport == "shm") return {Backing::buffer, Backing::list};
+    return {each_backing.begin(), each_backing.end()};
+  }
+
+  void each_halted(const std::vector<Backing>& backings, const Sequel& initiator,
+                   const Sequel& owner) {
+    settings.keep_alive = 0s;
+    pair([&](Side& side) {
+      const bool initiates = Process::parent() == nullptr;
+      for (const Backing backing : backings) {
+        for (const bool puts : {true, false}) {
+          halt(side, initiates, puts, backing, initiates ? initiator : owner);
+          side.sync();
+        }
+      }
+    });
+  }
+
+  void cut_short(const std::function<void(Request&)>& end);
+  void kill_midway(bool kills_owner, bool puts);
+};
+INSTANTIATE_TEST_SUITE_P(, AccessFault, testing::ValuesIn(routes()),
+                         testing::PrintToStringParamName());
+
+// Both sides call this, once their refused accesses have ended.
+void expect_unharmed(Side& side, const Owned& mine, const RemoteRegion& theirs) {
+  side.sync();
+  EXPECT_TRUE(mine.all_blank());
+  side.sync();
+  put_word(side.peer, 5, theirs);
+  EXPECT_EQ(get_word(side.peer, theirs), 5U);
+  put_word(side.peer, blank_word, theirs);
+}
+
+// Whether each byte is blank, or is that of pattern 1.
+bool partly_holds(const Bytes& bytes) {
+  const Bytes whole = pattern(bytes.size(), 1);
+  for (std::size_t at = 0; at < bytes.size(); at += 4_KiB) {
+    const std::span<std::byte> block = bytes.from(at).first(4_KiB);
+    if (std::memcmp(block.data(), whole.begin() + at, block.size()) == 0 || untouched(block))
+      continue;
+    const auto either = [](std::byte found, std::byte sent) {
+      return found == blank || found == sent;
+    };
+    if (!std::ranges::equal(block, whole.from(at).first(block.size()), either)) return false;
+  }
+  return true;
+}
+
+TEST_P(AccessFault, AWrongKey) {
+  pair([](Side& side) {
+    const Bytes large = pattern(300_KiB, 1);
+    each_region(side, large.size(), [&](Owned& mine, const RemoteRegion& theirs) {
+      for (const RemoteRegion& wrong :
+           {RemoteRegion(), RemoteRegion(0), RemoteRegion(theirs.key() ^ 1U),
+            RemoteRegion(theirs.key() ^ ~(most >> 1U)), mine.region.description()}) {
+        expect_refused(side.peer, wrong, 0, Errc::bad_key);
+        EXPECT_EQ(side.peer.put({}, wrong, 0).wait().error, Errc::bad_key);
+        EXPECT_EQ(side.peer.put(large, wrong, 0).wait().error, Errc::bad_key);
+        EXPECT_EQ(side.peer.get(large, wrong, 0).wait().error, Errc::bad_key);
+      }
+      expect_unharmed(side, mine, theirs);
+    });
+    EXPECT_TRUE(holds(large, 1));
+  });
+}
+
+TEST_P(AccessFault, AStaleDescriptionNeverNamesTheKeysNextRegion) {
+  pair([](Side& side) {
+    const RemoteRegion by_key(7);
+    std::vector<RemoteRegion> stale;
+    // Each kind follows each.
+    for (const std::size_t kind : {0U, 0U, 1U, 1U, 2U, 2U, 0U, 2U, 1U, 0U}) {
+      Owned mine(side.worker, each_backing.at(kind), 64, {.key = by_key.key()});
+      const RemoteRegion theirs = trade(side.peer, mine.region);
+      for (const RemoteRegion& old : stale) expect_refused(side.peer, old, 0, Errc::bad_key);
+      expect_unharmed(side, mine, by_key);
+      put_word(side.peer, 6, by_key);
+      EXPECT_EQ(get_word(side.peer, theirs), 6U);
+      side.sync();
+      EXPECT_EQ(mine.word(0).load(), 6U);
+
+      // The user learns of it by no message.
+      mine.region.deregister();
+      side.other.meet();
+      expect_refused(side.peer, theirs, 0, Errc::bad_key);
+      // Otherwise, whatever it has noted of the key lives on into the next round.
+      if (stale.size() % 3 == 0) expect_refused(side.peer, by_key, 0, Errc::bad_key);
+      stale.push_back(theirs);
+      side.other.meet();
+    }
+  });
+}
+
+TEST_P(AccessFault, AKeyMeansNothingToAnotherPeer) {
+  Worker user(settings);
+  std::array owners{Worker(settings), Worker(settings)};
+  const std::array regions{owners[0].allocate(8, {.key = 1}), owners[1].allocate(8, {.key = 1})};
+  const std::array peers{join(user, listen(owners[0])), join(user, listen(owners[1]))};
+  for (const std::size_t i : {0U, 1U, 0U, 1U}) put_word(peers.at(i), i + 5, RemoteRegion(1));
+  for (const std::size_t i : {0U, 1U}) {
+    EXPECT_EQ(get_word(peers.at(i), regions.at(i).description()), i + 5);
+    expect_refused(peers.at(1 - i), regions.at(i).description(), 0, Errc::bad_key);
+  }
+}
+
+TEST_P(AccessFault, ARangePastTheEndOrThatWrapsRound) {
+  pair([](Side& side) {
+    // Its last page has room to spare.
+    constexpr std::size_t size = 300_KiB + 4;
+    const Bytes large = pattern(size + 1, 1);
+    each_region(side, size, [&](Owned& mine, const RemoteRegion& theirs) {
+      const Peer peer = side.peer;
+      for (const std::uint64_t offset :
+           {size - 4, size + 4, 4096_MiB, most / 256 + 1, most / 2 + 1, most - 7}) {
+        expect_refused(peer, theirs, offset, Errc::out_of_range);
+      }
+      for (const std::size_t length : {0_KiB, 1_KiB, 64_KiB + 1, size + 1}) {
+        for (const std::uint64_t offset : {size + 1 - length, most, most - length / 2}) {
+          EXPECT_EQ(peer.put(large.first(length), theirs, offset).wait().error, Errc::out_of_range)
+              << length << " bytes at " << offset;
+          EXPECT_EQ(peer.get(large.first(length), theirs, offset).wait().error, Errc::out_of_range)
+              << length << " bytes at " << offset;
+        }
+      }
+      expect_unharmed(side, mine, theirs);
+    });
+    EXPECT_TRUE(holds(large, 1));
+  });
+}
+
+TEST_P(AccessFault, OneBadPieceStopsAWholeBatch) {
+  pair([](Side& side) {
+    const Bytes bytes = pattern(20'000 * 16, 1);
+    std::vector<PutPiece> puts;
+    std::vector<GetPiece> gets;
+    for (std::size_t at = 0; at < bytes.size(); at += 16) {
+      puts.push_back({bytes.from(at).first(16), at});
+      gets.push_back({bytes.from(at).first(16), at});
+    }
+    each_region(side, bytes.size(), [&](Owned& mine, const RemoteRegion& theirs) {
+      for (const std::uint64_t offset : {bytes.size() - 15, most - 7}) {
+        puts.back().offset = gets.back().offset = offset;
+        for (const std::size_t count : {std::size_t{2}, puts.size()}) {
+          EXPECT_EQ(side.peer.put_batch(std::span(puts).last(count), theirs).wait().error,
+                    Errc::out_of_range);
+          EXPECT_EQ(side.peer.get_batch(std::span(gets).last(count), theirs).wait().error,
+                    Errc::out_of_range);
+        }
+      }
+      expect_unharmed(side, mine, theirs);
+    });
+  });
+}
+
+TEST_P(AccessFault, EachRightAllowsOnlyItsOwnAccesses) {
+  pair([](Side& side) {
+    const Bytes out = pattern(100_KiB, 1);
+    for (std::uint8_t bits = 0; bits <= 7; ++bits) {
+      SCOPED_TRACE(testing::Message() << "rights " << +bits);
+      const Rights rights{bits};
+      const auto check = [&](Rights needed, const Request& request) {
+        EXPECT_EQ(request.wait().error, has(rights, needed) ? success : Errc::missing_right);
+      };
+      const auto body = [&](Owned& mine, const RemoteRegion& theirs) {
+        const Bytes in(out.size());
+        std::uint64_t previous = 0;
+        for (const std::size_t size : {std::size_t{8}, out.size()}) {
+          const PutPiece put{out.first(size), 8};
+          const GetPiece get{in.first(size), 8};
+          check(Rights::read, side.peer.get(get.buffer, theirs, 8));
+          check(Rights::write, side.peer.put(put.buffer, theirs, 8));
+          check(Rights::atomic, side.peer.fetch_atomic(previous, Atomic::add, theirs, 0, 1));
+          check(Rights::read, side.peer.get_batch(one(get), theirs));
+          check(Rights::write, side.peer.put_batch(one(put), theirs));
+          check(Rights::atomic, side.peer.compare_swap<int>(theirs, 0, 0, 1));
+        }
+        side.sync();
+        const Bytes data = mine.read(8, out.size());
+        EXPECT_TRUE(has(rights, Rights::write) ? holds(data, 1) : untouched(data));
+        EXPECT_TRUE(has(rights, Rights::read | Rights::write) ? holds(in, 1) : untouched(in));
+        EXPECT_EQ(mine.word(0).load(), blank_word + (has(rights, Rights::atomic) ? 2 : 0));
+      };
+      each_region(side, 8 + out.size(), body, {.rights = rights});
+    }
+  });
+}
+
+TEST_P(AccessFault, ADamagedDescriptionGrantsNothing) {
+  pair([](Side& side) {
+    for (const Backing backing : each_backing) {
+      SCOPED_TRACE(backing);
+      const Owned mine(side.worker, backing, 64, {.rights = Rights::read});
+      auto words = std::bit_cast<std::array<std::uint64_t, 4>>(trade(side.peer, mine.region));
+      words[2] = words[3] = most;  // The size, the rights and the rest.
+      const auto damaged = std::bit_cast<RemoteRegion>(words);
+      ASSERT_EQ(damaged.size(), most);
+      EXPECT_EQ(get_word(side.peer, damaged), blank_word);
+      EXPECT_EQ(side.peer.get(words, damaged, 40).wait().error, Errc::out_of_range);
+      EXPECT_EQ(side.peer.put(words, damaged, 0).wait().error, Errc::missing_right);
+      EXPECT_EQ(side.peer.atomic<int>(Atomic::add, damaged, 0, 1).wait().error,
+                Errc::missing_right);
+      side.sync();
+      EXPECT_TRUE(mine.all_blank());
+    }
+  });
+}
+
+TEST_P(AccessFault, AMisalignedOrUnknownAtomic) {
+  pair([](Side& side) {
+    const auto add = [&]<class Word>(Word operand, const RemoteRegion& region, std::uint64_t at) {
+      return side.peer.atomic<Word>(Atomic::add, region, at, operand).wait().error;
+    };
+    each_region(side, 64, [&](Owned& mine, const RemoteRegion& theirs) {
+      for (const std::uint64_t offset : {1U, 2U, 4U, 7U, 20U}) {
+        EXPECT_EQ(add(std::uint64_t{1}, theirs, offset), Errc::misaligned) << offset;
+      }
+      for (const std::uint64_t offset : {1U, 2U, 3U, 22U}) {
+        EXPECT_EQ(add(std::uint32_t{1}, theirs, offset), Errc::misaligned) << offset;
+      }
+      // The first is what compare-and-swap travels as.
+      for (const Atomic unknown : {Atomic{7}, Atomic{255}}) {
+        EXPECT_EQ(side.peer.atomic<int>(unknown, theirs, 0, 1).wait().error, Errc::bad_argument);
+      }
+      expect_unharmed(side, mine, theirs);
+    });
+
+    // It is the address that counts, and the word must lie in one buffer.
+    const Bytes memory(64);
+    const Region odd = side.worker.register_buffer(memory.from(1).first(31));
+    const Region split = side.worker.register_buffers({memory.from(32).first(4), memory.from(48)});
+    const RemoteRegion their_odd = trade(side.peer, odd);
+    const RemoteRegion their_split = trade(side.peer, split);
+    EXPECT_EQ(add(std::uint64_t{1}, their_odd, 0), Errc::misaligned);
+    EXPECT_EQ(add(std::uint32_t{1}, their_odd, 4), Errc::misaligned);
+    EXPECT_EQ(add(std::uint64_t{1}, their_split, 0), Errc::misaligned);
+    EXPECT_EQ(add(std::uint64_t{1}, their_split, 8), Errc::misaligned);
+    side.sync();
+    EXPECT_TRUE(untouched(memory));
+    side.sync();
+    EXPECT_EQ(add(std::uint64_t{1}, their_odd, 7), success);
+    EXPECT_EQ(add(std::uint64_t{1}, their_split, 4), success);
+    EXPECT_EQ(get_word(side.peer, their_odd, 7), blank_word + 1);
+    EXPECT_EQ(get_word(side.peer, their_split, 4), blank_word + 1);
+    side.sync();
+  });
+}
+
+TEST_P(AccessFault, WhatADescriptionRulesOutNeverLeaves) {
+  pair(
+      [](Side& side) {
+        const RemoteRegion open = take(side.peer);
+        const RemoteRegion shut = take(side.peer);
+        side.other.stop();
+        expect_refused(side.peer, open, 8, Errc::out_of_range);
+        expect_refused(side.peer, open, most - 7, Errc::out_of_range);
+        expect_refused(side.peer, shut, 0, Errc::missing_right);
+        expect_refused(side.peer, {}, 0, Errc::bad_key);
+        side.other.resume();
+        side.sync();
+      },
+      [](Side& side) {
+        const Owned open(side.worker, Backing::buffer, 8);
+        const Owned shut(side.worker, Backing::allocated, 8, {.rights = Rights::none});
+        give(side.peer, open.region);
+        give(side.peer, shut.region);
+        side.sync();
+      });
+}
+
+TEST_P(AccessFault, RefusalsAmongGoodAccessesHitOnlyTheirOwn) {
+  pair([](Side& side) {
+    each_region(side, 8, [&](Owned& mine, const RemoteRegion& theirs) {
+      std::minstd_rand random(1);
+      std::vector<std::pair<Request, std::error_code>> posted;
+      std::uint64_t sum = blank_word;
+      for (int i = 0; i < 500; ++i) {
+        const std::uint64_t fault = random() % 6;
+        const RemoteRegion region = fault == 0 ? RemoteRegion(theirs.key() + 1) : theirs;
+        const std::error_code error = fault == 0   ? Errc::bad_key
+                                      : fault == 1 ? Errc::out_of_range
+                                                   : success;
+        posted.emplace_back(
+            side.peer.atomic<std::uint64_t>(Atomic::add, region, fault == 1 ? 8 : 0, 1), error);
+        if (!error) ++sum;
+      }
+      for (const auto& [request, error] : posted) ASSERT_EQ(request.wait().error, error);
+      side.sync();
+      EXPECT_EQ(mine.word(0).load(), sum);
+    });
+  });
+}
+
+TEST_P(AccessFault, DeregistrationEndsAnAccessMidway) {
+  each_halted(
+      scaled(std::vector{served().front(), served().back()}, served()),
+      [](Side& side, Halted& halted) {
+        side.other.hear();
+        EXPECT_EQ(halted.request.wait().error, Errc::bad_key);
+        if (!halted.puts) {
+          EXPECT_TRUE(partly_holds(halted.buffer)) << "it was read afterwards";
+        }
+        expect_refused(side.peer, halted.theirs, 0, Errc::bad_key);
+        side.sync();
+      },
+      [](Side& side, Halted& halted) {
+        const bool freed = !halted.mine.region.bytes().empty();
+        halted.mine.region.deregister();
+        if (!freed) halted.mine.write(pattern(huge, 2));
+        side.other.tell();
+        side.sync();
+        if (!freed) {
+          EXPECT_TRUE(holds(halted.mine.read(0, huge), 2));
+        }
+        EXPECT_FALSE(side.peer.try_probe(1));
+      });
+}
+
+TEST_P(AccessFault, DeregistrationRacesWithAStreamOfAccesses) {
+  constexpr std::size_t size = 256_KiB;
+  pair(
+      [](Side& side) {
+        const Bytes bytes = pattern(size, 1);
+        each_region(side, size, [&](Owned&, const RemoteRegion& theirs) {
+          std::error_code error;
+          while (!error) {
+            const std::array requests{side.peer.put(bytes, theirs, 0),
+                                      side.peer.atomic<int>(Atomic::bit_or, theirs, 0, 1)};
+            error = wait_all(requests);
+          }
+          EXPECT_EQ(error, Errc::bad_key);
+          side.sync();
+        });
+      },
+      [](Side& side) {
+        each_region(side, size, [&](Owned& mine, const RemoteRegion&) {
+          const bool freed = !mine.region.bytes().empty();
+          ASSERT_TRUE(eventually([&] { return peek(mine.at(size - 8)) != blank; }));
+          mine.region.deregister();
+          if (!freed) mine.write(Bytes(size));
+          // A mapped put that was under way must not reach the next allocation.
+          const Owned next(side.worker, Backing::allocated, size);
+          side.sync();
+          EXPECT_TRUE(freed || mine.all_blank());
+          EXPECT_TRUE(next.all_blank());
+        });
+      });
+}
+
+void AccessFault::cut_short(const std::function<void(Request&)>& end) {
+  each_halted(
+      scaled(std::vector{Backing::list}, served()),
+      [&](Side& side, Halted& halted) {
+        std::uint64_t previous = 0;
+        const Request behind =
+            side.peer.fetch_atomic(previous, Atomic::add, halted.theirs, huge, 1);
+        end(halted.request);
+        fill(halted.buffer, 2);
+        side.other.tell();
+        behind.get();
+        EXPECT_EQ(previous, blank_word);
+        EXPECT_EQ(side.peer.flush().wait().error, success);
+        EXPECT_TRUE(holds(halted.buffer, 2));
+        side.sync();
+        side.sync();
+
+        const Bytes in(300_KiB);
+        side.peer.put(halted.buffer.first(in.size()), halted.theirs, 1).get();
+        side.peer.get(in, halted.theirs, 1).get();
+        EXPECT_TRUE(holds(in, 2));
+        side.sync();
+      },
+      [](Side& side, Halted& halted) {
+        side.other.hear();
+        side.sync();
+        EXPECT_TRUE(partly_holds(halted.mine.read(0, huge))) << "the source was read afterwards";
+        EXPECT_FALSE(side.peer.try_probe(1));
+        side.sync();
+        side.sync();
+      });
+}
+
+TEST_P(AccessFault, CancellingMidwayFreesTheBuffer) {
+  cut_short([](Request& request) {
+    request.cancel();
+    EXPECT_EQ(request.wait().error, Errc::cancelled);
+  });
+}
+
+TEST_P(AccessFault, DestroyingTheRequestMidwayFreesTheBuffer) {
+  cut_short([](Request& request) { request = {}; });
+}
+
+TEST_P(AccessFault, DeadlinesPassWhileTheOwnerIsStopped) {
+  pair(
+      [](Side& side) {
+        const Bytes out = pattern(8_MiB, 1);
+        for (const Backing backing : each_backing) {
+          SCOPED_TRACE(backing);
+          const Peer peer = side.peer;
+          const RemoteRegion region = take(peer);
+          const Bytes in(100_KiB);
+          const PutPiece put{out.first(8), 8};
+          const GetPiece get{in.first(8), 8};
+          std::uint64_t previous = 0;
+          side.other.stop();
+          const Deadline soon = 5ms;
+          const std::array late{peer.get(in, region, 8, {.deadline = soon}),
+                                peer.get_batch(one(get), region, {.deadline = soon}),
+                                peer.fetch_atomic(previous, Atomic::max, region, 0, 0, {soon}),
+                                peer.put(out, region, 8, {.deadline = soon}),
+                                peer.put_batch(one(put), region, {.deadline = soon}),
+                                peer.flush({.deadline = soon})};
+          peer.fence();
+          const Request kept = peer.put(out.first(in.size()), region, 8);
+          for (const Request& request : late) EXPECT_EQ(request.wait().error, Errc::timed_out);
+          const Request flushed = peer.flush();
+          side.other.resume();
+          kept.get();
+          flushed.get();
+          EXPECT_TRUE(untouched(in));
+          EXPECT_EQ(previous, 0U);
+          peer.get(in, region, 8, {.deadline = 1h}).get();
+          EXPECT_TRUE(holds(in, 1));
+          EXPECT_EQ(peer.statistics().unfinished_accesses, 0U);
+          side.sync();
+        }
+      },
+      [](Side& side) {
+        for (const Backing backing : each_backing) {
+          const Owned owned(side.worker, backing, 8 + 8_MiB);
+          give(side.peer, owned.region);
+          side.sync();
+          EXPECT_TRUE(partly_holds(owned.read(8, 8_MiB)));
+        }
+      });
+}
+
+void AccessFault::kill_midway(bool kills_owner, bool puts) {
+  settings.keep_alive = 0s;
+  const Sequel survive = [&](Side& side, Halted& halted) {
+    const Request flushed = side.peer.flush();
+    side.other.kill();
+    EXPECT_EQ(side.peer.receive({}, 1).wait().error, Errc::peer_lost);
+    if (kills_owner) {
+      EXPECT_EQ(halted.request.wait().error, Errc::peer_lost);
+      EXPECT_EQ(flushed.wait().error, Errc::peer_lost);
+      expect_refused(side.peer, halted.theirs, 0, Errc::peer_lost);
+      return;
+    }
+    // The region still serves others.
+    side.worker.set_progress(Progress::automatic);
+    Worker another(settings);
+    EXPECT_EQ(get_word(join(another, listen(side.worker)), halted.mine.region.description(), huge),
+              blank_word);
+    EXPECT_TRUE(partly_holds(halted.mine.read(0, huge)));
+  };
+  const Sequel await_death = [](Side& side, Halted&) { side.other.hear(); };
+  pair([&](Side& side) { halt(side, kills_owner, puts, Backing::buffer, survive); },
+       [&](Side& side) { halt(side, !kills_owner, puts, Backing::buffer, await_death); });
+}
+
+TEST_P(AccessFault, TheOwnerDiesMidPut) { kill_midway(true, true); }
+TEST_P(AccessFault, TheOwnerDiesMidGet) { kill_midway(true, false); }
+TEST_P(AccessFault, TheInitiatorDiesMidPut) { kill_midway(false, true); }
+TEST_P(AccessFault, TheInitiatorDiesMidGet) { kill_midway(false, false); }
+
+TEST_P(AccessFault, AnAllocatedRegionDiesWithItsOwner) {
+  pair(
+      [](Side& side) {
+        const RemoteRegion used = take(side.peer);
+        const RemoteRegion unused = take(side.peer);
+        put_word(side.peer, 5, used);
+        side.other.stop();
+        const Request first = side.peer.put(one(most), unused, 0);
+        side.other.kill();
+        EXPECT_EQ(first.wait().error, Errc::peer_lost);
+        expect_refused(side.peer, used, 0, Errc::peer_lost);
+        EXPECT_EQ(side.peer.statistics().mapped_regions, 0U);
+      },
+      [](Side& side) {
+        const std::array regions{side.worker.allocate(8), side.worker.allocate(8)};
+        for (const Region& region : regions) give(side.peer, region);
+        side.other.hear();
+      });
+}
+
+TEST_P(AccessFault, ACloseFinishesStartedAccesses) {
+  const Bytes out = pattern(2_MiB, 1);
+  for (const Backing backing : each_backing) {
+    for (const bool whole_worker : {false, true}) {
+      SCOPED_TRACE(testing::Message() << backing << (whole_worker ? ", the worker" : ""));
+      Worker owner(settings);
+      Worker user(settings);
+      const Owned owned(owner, backing, 8 + out.size());
+      const RemoteRegion region = owned.region.description();
+      const Peer peer = join(user, listen(owner));
+      const Bytes in(out.size());
+      std::vector<Request> started;
+      started.push_back(peer.put(out, region, 8, {.notify = Notification{1}}));
+      peer.fence();
+      started.push_back(peer.get(in, region, 8));
+      for (int i = 0; i < 5000; ++i) peer.atomic<std::uint64_t>(Atomic::add, region, 0, 1).detach();
+      started.push_back(peer.flush());
+
+      const Request closed = whole_worker ? user.close() : peer.close();
+      expect_refused(peer, region, 0, Errc::closed);
+      EXPECT_EQ(closed.wait().error, success);
+      EXPECT_EQ(wait_all(started), success);
+      expect_refused(peer, region, 0, Errc::closed);
+      EXPECT_EQ(owner.receive({}, 1, {.deadline = patience}).wait().error, success);
+      EXPECT_TRUE(holds(in, 1));
+      EXPECT_EQ(owned.word(0).load(), blank_word + 5000);
+    }
+  }
+}
+
+TEST_P(AccessFault, AnOwnersCloseOrAnAbortEndsEveryAccess) {
+  const Bytes out = pattern(1_MiB, 1);
+  for (const Backing backing : each_backing) {
+    for (const bool aborts : {false, true}) {
+      SCOPED_TRACE(testing::Message() << backing << (aborts ? ", abort" : ""));
+      Worker owner(settings);
+      Worker user(settings);
+      const Owned owned(owner, backing, out.size());
+      const RemoteRegion region = owned.region.description();
+      const Peer peer = join(user, listen(owner));
+      const Peer inward = admit(owner);
+      const Bytes in(out.size());
+      const std::array started{peer.put(out, region, 0), peer.get(in, region, 0), peer.flush()};
+      if (aborts) peer.abort();
+      if (!aborts) {
+        EXPECT_EQ(inward.close().wait().error, success);
+      }
+
+      const Errc cause = aborts ? Errc::cancelled : Errc::peer_closed;
+      for (const Request& request : started) {
+        EXPECT_THAT(request.wait().error, testing::AnyOf(success, cause));
+      }
+      expect_refused(peer, region, 0, cause);
+      if (!started[0].wait().error) {
+        EXPECT_TRUE(holds(owned.read(), 1));
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace headway::test
