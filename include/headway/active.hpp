@@ -36,7 +36,7 @@ inline constexpr std::size_t largest_active_header = 65'536;
 
 /// One active message, as its handler is given it. Move it elsewhere to deal with it after the
 /// handler has returned. Any thread may use it, one at a time; no member blocks. It may outlive its
-/// worker. On an empty one, operations complete with `Errc::no_such_peer`.
+/// worker. Then, or if it is empty, its operations complete with `Errc::no_such_peer`.
 class HEADWAY_EXPORT ActiveMessage {
  public:
   /// No message.
@@ -85,11 +85,13 @@ class HEADWAY_EXPORT ActiveMessage {
   Request receive_scatter(std::span<const ReceiveBuffer> pieces, Deadline deadline = {}) noexcept;
 
   /// Answers a call. Up to 64 KiB are copied, and the request is finished on return; more are
-  /// borrowed until it completes. Gives `Errc::bad_argument` unless `expects_reply`.
+  /// borrowed until it completes, which is after any announced payload has been received or
+  /// declined. Gives `Errc::bad_argument` unless `expects_reply`.
   Request reply(SendBuffer buffer) noexcept;
 
   /// Refuses an announced payload that `receive` was not called for, and a call that has had no
-  /// reply. A sender that waits for either gets `Errc::declined`.
+  /// reply. A sender that waits for either gets `Errc::declined`, as it does if that `receive` is
+  /// cancelled, or a reply before it has begun to leave.
   void decline() noexcept;
 
  private:

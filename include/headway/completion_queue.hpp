@@ -73,10 +73,10 @@ class HEADWAY_EXPORT CompletionQueue {
   /// Receives matching messages into `buffer`, one after another, keeping its place among the
   /// posted receives. Each gives an entry with `more` set.
   ///
-  /// It ends when too little space is left, or a message does not fit: that one is left for another
-  /// receive, unless it is the first, which is truncated. A last entry without `more` then has the
-  /// bytes used as its size, and any error. The buffer is borrowed until that entry is in the
-  /// queue. Throws `Error` on a bad alignment.
+  /// It ends when too little space is left, it has taken more empty messages than it has bytes, or
+  /// a message does not fit: that one is left for another receive, unless it is the first, which is
+  /// truncated. A last entry without `more` then has the bytes used as its size, and any error. The
+  /// buffer is borrowed until that entry is in the queue. Throws `Error` on a bad alignment.
   void receive_many(ReceiveBuffer buffer, Tag tag, std::uint64_t context = 0,
                     const ReceiveManyOptions& options = {});
 

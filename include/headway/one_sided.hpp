@@ -33,8 +33,9 @@ struct Notification {
 
 /// Options of a put.
 struct PutOptions {
-  /// Reaches the target only after all the data, and only if the put succeeds. Notifications keep
-  /// their order, but a message that is sent later may overtake one.
+  /// Reaches the target only after all the data, and only if all was written, as that of a
+  /// cancelled put may be. Notifications keep their order, but a message that is sent later may
+  /// overtake one.
   std::optional<Notification> notify{};
   /// If unfinished by then, the put is cancelled and completes with `Errc::timed_out`.
   Deadline deadline{};

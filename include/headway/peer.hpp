@@ -122,7 +122,7 @@ class HEADWAY_EXPORT Peer {
 
   /// Changes the `Word` at `offset`, as in `atomic<std::uint64_t>(Atomic::add, region, 0, 1)`. Its
   /// address must be a multiple of its size. This is atomic among all peers and the owner's
-  /// `std::atomic_ref`, and atomics on one region through one `Peer` keep their order.
+  /// `std::atomic_ref`, and atomics through one `Peer` and `RemoteRegion` keep their order.
   template <AtomicWord Word>
   Request atomic(Atomic operation, const RemoteRegion& region, std::uint64_t offset,
                  std::type_identity_t<Word> operand,
@@ -147,7 +147,7 @@ class HEADWAY_EXPORT Peer {
 
   /// Completes once every earlier put, get and atomic to this peer has ended there, cancelled ones
   /// included. It gives the first error among those that were detached, and that no earlier flush
-  /// has given.
+  /// has given. It does not wait for notifications.
   Request flush(const AccessOptions& options = {}) const noexcept;
 
   /// Has every earlier put, get and atomic to this peer take effect before any later one. Without

@@ -87,13 +87,15 @@ class RemoteRegion {
 
   static constexpr std::uint8_t named = 1;
   static constexpr std::uint8_t may_be_mapped = 2;
+  static constexpr std::uint8_t one_buffer = 4;
 
   RegionKey handle_ = 0;  // What accesses present. Unlike a chosen key, it is never used again.
   RegionKey key_ = 0;
   std::uint64_t size_ = 0;
   Rights rights_ = Rights::none;
   std::uint8_t traits_ = 0;
-  std::uint16_t unused_short_ = 0;
+  std::uint8_t skew_ = 0;  // The address of its one buffer, modulo 8.
+  std::uint8_t unused_byte_ = 0;
   std::uint32_t unused_long_ = 0;
 };
 

@@ -16,7 +16,8 @@ namespace headway {
 /// it already.
 ///
 /// A `Task` resumes on its scheduler's thread. Any other coroutine resumes in a callback of the
-/// request's worker, as `Request::then` describes.
+/// request's worker, as `Request::then` describes; so destroy a suspended one only in another
+/// callback, or while the worker is held.
 inline detail::RequestAwaiter operator co_await(const Request& request) noexcept {
   return detail::RequestAwaiter(request);
 }

@@ -73,7 +73,8 @@ class HEADWAY_EXPORT Worker {
   Peer connect(std::string_view host_and_port, const ConnectOptions& options = {});
 
   /// The peer at `address`, which may be this worker's own. It connects when first sent to or
-  /// received from. Two workers share one such connection, whichever of them asks and how often.
+  /// received from. Two workers share one such connection, whichever of them asks and how often,
+  /// until it has ended.
   Peer connect(const Address& address, const ConnectOptions& options = {});
 
   /// Like `Peer::receive`, from any peer. A peer's failure ends it only if it had matched that
@@ -133,7 +134,8 @@ class HEADWAY_EXPORT Worker {
   /// run of the one that it replaces may still be going on, unless the worker is held.
   ///
   /// An empty one removes it. Peers are told, but a message that was on its way is dropped: its
-  /// sender learns that only of a call or an announced payload.
+  /// sender learns that only of a call or an announced payload, by `Errc::no_such_handler`, or
+  /// `Errc::declined` if it had arrived.
   void on_active(HandlerId id, ActiveHandler handler);
 
   /// One pass over the transports, which never blocks. Returns whether anything moved. Optional:

@@ -16,6 +16,7 @@ void OwnedTask::perform(Hold& hold) noexcept {
 }
 
 void TaskQueue::push(Task& task) noexcept {
+  task.number_ = ++pushed_;
   tasks_.push_back(task);
   update_due();
 }
@@ -61,15 +62,20 @@ void TaskQueue::end_turn() noexcept {
   os::wake_one(turns_ended_);
 }
 
-// Takes the turn, which is free. Returns false in the child of a task that forked.
-bool TaskQueue::run_some(Hold& hold, std::size_t most) noexcept {
+// Takes the turn, which is free. Returns false if this thread is to run no more: one was left for
+// later, or this is the child of a task that forked.
+bool TaskQueue::run_some(Hold& hold, std::size_t most, std::uint64_t last_present) noexcept {
+  bool left_one = false;
   const Signal* const signal = signal_;
   static_cast<void>(claim_turn());
   std::optional<base::Time> last_end;  // If it was read precisely.
   // A task may keep the turn, by a hold that outlives it.
   for (; most > 0 && !tasks_.empty() && waiting_ == 0 && depth_ == 1 && signal_ == signal; --most) {
-    Task& task = *tasks_.pop_front();
-    const bool coarse = task.timing() == Task::Timing::coarse;
+    Task& task = *tasks_.first();
+    left_one = task.number_ > last_present && task.leave_for_later();
+    if (left_one) break;
+    tasks_.pop_front();
+    const bool coarse = task.timing_ == Task::Timing::coarse;
     running_since_ = coarse ? os::coarse_now() : last_end ? *last_end : base::Clock::now();
     task.perform(hold);
     if (!hold) return false;
@@ -80,13 +86,14 @@ bool TaskQueue::run_some(Hold& hold, std::size_t most) noexcept {
   }
   running_since_.reset();
   end_turn();
-  return true;
+  return !left_one;
 }
 
 void TaskQueue::run() noexcept {
   Hold hold(context_);
-  while (hold && due_) {
-    if (!run_some(hold, std::numeric_limits<std::size_t>::max()) || !hold.release()) return;
+  for (const std::uint64_t last_present = hold ? pushed_ : 0; hold && due_;) {
+    const bool goes_on = run_some(hold, std::numeric_limits<std::size_t>::max(), last_present);
+    if (!hold.release() || !goes_on) return;
     hold.acquire();
   }
 }
@@ -96,7 +103,7 @@ void TaskQueue::run_signalled() noexcept {
   Hold hold(context_);
   if (!hold || signal_ == nullptr) return;
   signalled_thread_ = os::this_thread();
-  if (turn_ == nullptr && !tasks_.empty()) run_some(hold, tasks_.count());
+  if (turn_ == nullptr && !tasks_.empty()) run_some(hold, tasks_.count(), pushed_);
 }
 
 bool TaskQueue::take_turn() noexcept {

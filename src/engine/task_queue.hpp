@@ -32,9 +32,14 @@ class Task : public base::ListNode<Task> {
 
   // Called with the context held. It runs any user code through `outside`.
   virtual void perform(Hold& hold) noexcept = 0;
-  [[nodiscard]] Timing timing() const noexcept { return timing_; }
+  // Asked of one that came while this thread was running others. True if the engine will see to it
+  // instead, as it must where a peer could keep the queue from ever emptying.
+  [[nodiscard]] virtual bool leave_for_later() noexcept { return false; }
 
  private:
+  friend class TaskQueue;
+
+  std::uint64_t number_ = 0;
   Timing timing_;
 };
 
@@ -116,11 +121,12 @@ class TaskQueue final : public detail::Holdable {
   [[nodiscard]] bool claim_turn() noexcept;
   void end_turn() noexcept;
   void update_due() noexcept;
-  bool run_some(Hold& hold, std::size_t most) noexcept;
+  bool run_some(Hold& hold, std::size_t most, std::uint64_t last_present) noexcept;
 
   bool due_ = false;
   Context& context_;
   base::IntrusiveList<Task, Task> tasks_;
+  std::uint64_t pushed_ = 0;
   os::ThreadId turn_ = nullptr;
   std::size_t depth_ = 0;
   std::size_t waiting_ = 0;  // For the turn. No task starts before they have had it.

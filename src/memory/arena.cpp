@@ -14,13 +14,16 @@ std::uint64_t extent_for(std::uint64_t size) {
 
 }  // namespace
 
-SharedPages::SharedPages(const os::Handle& arena, std::uint64_t place, std::uint64_t size)
+SharedPages::SharedPages(Role role, const os::Handle& arena, std::uint64_t place,
+                         std::uint64_t size)
     : mapping_(arena, place, extent_for(size)),
       bytes_(mapping_.bytes().subspan(os::page_size(), size)),
-      place_(place) {}
+      place_(place),
+      role_(role) {}
 
 SharedPages::~SharedPages() {
-  if (!mapping_.bytes().empty() && generation().load() == 0) mapping_.discard();
+  if (mapping_.bytes().empty()) return;
+  if (role_ == Role::owner || generation().load() == Generation::freed) mapping_.discard();
 }
 
 SharedPages Arena::allocate(std::size_t size) {
@@ -33,7 +36,7 @@ SharedPages Arena::allocate(std::size_t size) {
   if (!file_) file_ = os::make_growing_shared_memory();
   const std::uint64_t end = end_ + extent_for(size);
   os::grow_shared_memory(file_, end);
-  return {file_, std::exchange(end_, end), size};
+  return {SharedPages::Role::owner, file_, std::exchange(end_, end), size};
 }
 
 }  // namespace headway::memory

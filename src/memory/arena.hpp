@@ -9,20 +9,24 @@
 
 namespace headway::memory {
 
-// Not zero until the owner closes the region.
-using Generation = std::atomic<std::uint64_t>;
+// A place in the arena is used once, so its generation goes through these in turn.
+enum class Generation : std::uint64_t { open = 1, closed = 2, freed = 0 };
 
-// The pages of one region, in its owner's process or a peer's. Once the region is closed, whoever
-// unmaps them also frees them, since a late access may have brought some back.
+// The pages of one region, in its owner's process or a peer's. The owner frees them. A peer that
+// unmaps them later frees them again, since a late access may have brought some back.
 class SharedPages {
  public:
+  enum class Role : bool { owner, peer };
+
   // `place` is where they start in the arena. Throws Error.
-  SharedPages(const os::Handle& arena, std::uint64_t place, std::uint64_t size);
+  SharedPages(Role role, const os::Handle& arena, std::uint64_t place, std::uint64_t size);
   SharedPages(SharedPages&&) noexcept = default;
   SharedPages& operator=(SharedPages&&) = delete;
   ~SharedPages();
 
-  [[nodiscard]] Generation& generation() const noexcept { return mapping_.as<Generation>(); }
+  [[nodiscard]] std::atomic<Generation>& generation() const noexcept {
+    return mapping_.as<std::atomic<Generation>>();
+  }
   [[nodiscard]] base::MutableBytes bytes() const noexcept { return bytes_; }
   [[nodiscard]] std::uint64_t place() const noexcept { return place_; }
 
@@ -30,6 +34,7 @@ class SharedPages {
   os::Mapping mapping_;
   base::MutableBytes bytes_;
   std::uint64_t place_;
+  Role role_;
 };
 
 // One sparse file for all of a worker's allocated regions, so that they cost one descriptor. It
@@ -49,13 +54,13 @@ class Arena {
 struct Window {
   std::byte* data = nullptr;
   Bounds bounds;
-  const Generation* generation = nullptr;
+  const std::atomic<Generation>* generation = nullptr;
 
   // Ask before an access, and again after it: if the region was closed in between, its pages may
   // have been zeroed under the access.
   [[nodiscard]] bool is_open() const noexcept {
     std::atomic_thread_fence(std::memory_order_acquire);  // Partner: the store in `Region::close`.
-    return generation->load(std::memory_order_relaxed) != 0;
+    return generation->load(std::memory_order_relaxed) == Generation::open;
   }
 };
 

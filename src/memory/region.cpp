@@ -43,13 +43,14 @@ void Region::open(RegionKey handle, RegionKey key) noexcept {
   handle_ = handle;
   key_ = key;
   open_ = true;
-  if (pages_) pages_->generation().store(handle);
+  if (pages_) pages_->generation().store(Generation::open);
 }
 
 void Region::close() noexcept {
   open_ = false;
   pins_.clear();
-  if (pages_) pages_->generation().store(0);  // Partner: the load in `Window::is_open`.
+  if (pages_)
+    pages_->generation().store(Generation::closed);  // Partner: the load in `Window::is_open`.
 }
 
 }  // namespace headway::memory

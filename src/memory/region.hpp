@@ -26,6 +26,10 @@ class Region {
   [[nodiscard]] RegionKey handle() const noexcept { return handle_; }
   [[nodiscard]] RegionKey key() const noexcept { return key_; }
   [[nodiscard]] bool is_open() const noexcept { return open_; }
+  // Null unless it has exactly one.
+  [[nodiscard]] const std::byte* only_buffer() const noexcept {
+    return buffers_.size() == 1 ? buffers_.front().data() : nullptr;
+  }
   // Null unless peers can map it.
   [[nodiscard]] const SharedPages* pages() const noexcept { return pages_ ? &*pages_ : nullptr; }
 

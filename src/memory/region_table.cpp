@@ -14,9 +14,14 @@ void RegionTable::insert(Region& region, std::optional<RegionKey> chosen) {
     throw base::failure(Errc::duplicate_id, "the worker has a region with key {:#x} already",
                         *chosen);
   }
-  RegionKey handle = 0;
-  while (handle == 0 || by_name_.contains(handle)) handle = os::random<RegionKey>();
-  const RegionKey key = chosen.value_or(handle);
+  const auto unused_name = [this] {
+    RegionKey name = 0;
+    while (name == 0 || by_name_.contains(name)) name = os::random<RegionKey>();
+    return name;
+  };
+  // Never the key itself, which the program may choose again for another region.
+  const RegionKey handle = unused_name();
+  const RegionKey key = chosen ? *chosen : unused_name();
   by_name_.emplace(handle, &region);
   try {
     by_name_.emplace(key, &region);

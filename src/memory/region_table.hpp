@@ -31,6 +31,12 @@ class RegionTable {
     return recent_;
   }
 
+  // The very one that had `handle`, for an access that was checked against it.
+  [[nodiscard]] Region* find_again(RegionKey handle) noexcept {
+    Region* const region = find(handle);
+    return region != nullptr && region->handle() == handle ? region : nullptr;
+  }
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Arena& arena() noexcept { return arena_; }
 

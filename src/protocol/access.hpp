@@ -4,8 +4,11 @@
 #include <headway/request.hpp>
 #include <headway/worker.hpp>
 
+#include <bit>
 #include <cstdint>
 #include <utility>
+
+#include "memory/region.hpp"
 
 // The library's way into the public classes.
 struct headway::detail::Access {
@@ -51,13 +54,21 @@ struct headway::detail::Access {
   static bool may_be_mapped(const RemoteRegion& region) noexcept {
     return (region.traits_ & RemoteRegion::may_be_mapped) != 0;
   }
-  static RemoteRegion description(RegionKey handle, RegionKey key, std::uint64_t size,
-                                  Rights rights, bool mappable) noexcept {
-    RemoteRegion region(key);
-    region.handle_ = handle;
-    region.size_ = size;
-    region.rights_ = rights;
-    if (!mappable) region.traits_ = RemoteRegion::named;
+  // Whether the description shows that no word of `size` bytes can be at `offset`.
+  static bool is_misaligned(const RemoteRegion& region, std::uint64_t offset,
+                            std::size_t size) noexcept {
+    return (region.traits_ & RemoteRegion::one_buffer) != 0 && (region.skew_ + offset) % size != 0;
+  }
+  static RemoteRegion description(const memory::Region& described) noexcept {
+    RemoteRegion region(described.key());
+    region.handle_ = described.handle();
+    region.size_ = described.bounds().size;
+    region.rights_ = described.bounds().rights;
+    if (described.pages() == nullptr) region.traits_ = RemoteRegion::named;
+    if (const std::byte* const start = described.only_buffer()) {
+      region.traits_ |= RemoteRegion::one_buffer;
+      region.skew_ = std::bit_cast<std::uintptr_t>(start) % 8;
+    }
     return region;
   }
   static Region region(RegionState* state, const RemoteRegion& description,

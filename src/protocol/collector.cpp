@@ -71,7 +71,7 @@ void Collector::dissolve() noexcept {
   shared_ = nullptr;
 }
 
-Collectors::~Collectors() {
+void Collectors::dissolve() noexcept {
   while (Collector* const collector = all_.first()) collector->dissolve();
 }
 

@@ -62,11 +62,13 @@ class Collectors {
   explicit Collectors(const Shared& shared) noexcept : shared_(shared) {}
   Collectors(const Collectors&) = delete;
   Collectors& operator=(const Collectors&) = delete;
-  ~Collectors();
+  ~Collectors() { dissolve(); }
 
   void add(Collector& collector) noexcept;
   // The worker closes.
   void close() noexcept;
+  // It is about to go. This also ends watchers that only waited on each other.
+  void dissolve() noexcept;
 
  private:
   const Shared& shared_;

@@ -47,7 +47,8 @@ struct Remote {
   std::uint64_t offset = 0;  // Unless it is batched.
   std::uint64_t extent = 0;  // The end of its furthest piece.
   detail::AtomicStep step{};
-  std::uint32_t epoch = 0;
+  std::uint64_t round = 0;  // Counts flushes,
+  std::uint32_t epoch = 0;  // and this fences.
   bool may_be_mapped = false;
   bool batched = false;   // Its extras have its pieces and their offsets.
   bool notifies = false;  // Its completion describes a notification that has yet to be sent.

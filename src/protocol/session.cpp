@@ -12,7 +12,7 @@ Session::Session(Peer peer, const Shared& shared, Observer& observer)
       initiator_(outbound_, shared.operations),
       responder_(shared.regions),
       active_sender_(shared, inbound_, outbound_),
-      active_receiver_(shared, inbound_, outbound_),
+      active_receiver_(shared, inbound_, outbound_, active_sender_),
       operations_(shared.operations),
       observer_(observer),
       end_timer_(shared.context, "close deadline", [this] { end(*cause_at_end_time_); }) {}
@@ -85,6 +85,8 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
     case wire::accept:
       return body.size() == word_size &&
              outbound_.on_accept(word, base::load<std::uint64_t>(body.data()));
+    case wire::put_more:
+    case wire::get_more: return responder_.on_request(static_cast<wire::Kind>(kind), word, body);
     case wire::active: return active_receiver_.on_message(word, body);
     case wire::active_envelope: return active_receiver_.on_envelope(word, body);
     default: break;
@@ -166,6 +168,7 @@ void Session::on_room() noexcept {
       default: initiator_.advance();
     }
   }
+  active_receiver_.repay();
   continue_closing();
 }
 

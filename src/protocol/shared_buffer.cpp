@@ -26,6 +26,7 @@ Operation* SharedBuffer::divide(std::size_t size) noexcept {
   const std::size_t start = next_start();
   const base::MutableBytes place = whole_.payload.front().subspan(start, std::min(size, space()));
   used_ = start + place.size();
+  empty_messages_ += place.empty() ? 1U : 0U;
   portion->payload = Payload(place);
   portion->listen(*this, start);
   landing_.push_back(*portion);

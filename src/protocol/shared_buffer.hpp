@@ -24,7 +24,10 @@ class SharedBuffer final : public Listener {
 
   // The receive for a message of `size`. Null if it does not fit, or memory has run out.
   [[nodiscard]] Operation* divide(std::size_t size) noexcept;
-  [[nodiscard]] bool is_full() const noexcept { return space() < min_space_; }
+  // Empty messages take no space, so their number has a limit too.
+  [[nodiscard]] bool is_full() const noexcept {
+    return space() < min_space_ || empty_messages_ > whole_.payload.front().size();
+  }
 
   // It takes no more messages, and is in no queue. This may be gone on return.
   void end(std::error_code result) noexcept;
@@ -44,6 +47,7 @@ class SharedBuffer final : public Listener {
   std::size_t min_space_;
   std::size_t alignment_;
   std::size_t used_ = 0;
+  std::size_t empty_messages_ = 0;
   bool ended_ = false;
   std::error_code result_;
   base::IntrusiveList<Operation, Listened> landing_;  // Each has its start as its context.

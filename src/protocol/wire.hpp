@@ -51,6 +51,10 @@ enum Kind : transport::Kind {
   forget,           // An id that has lost its handler.
   window,           // Bytes of the window for active messages.
 
+  // Later requests of one access, which go to the region of the first.
+  put_more,  // Ranges. Their data follows.
+  get_more,  // Ranges.
+
   data = transport::bulk_kind,  // Transfer or stream; its next bytes.
 };
 

@@ -22,10 +22,11 @@ namespace headway::detail {
 class SchedulerState;
 struct PromiseBase;
 
-// These two return false, and do nothing, if the operation will never finish later than now.
+// These two return false, and do nothing, if there is no use in waiting for the operation.
 HEADWAY_EXPORT bool resume_when_done(Outcome* outcome, PromiseBase& task);
 HEADWAY_EXPORT bool call_when_done(Outcome* outcome, std::unique_ptr<Callback> callback);
-// For a task that is destroyed while it waits.
+// These two are for a coroutine that is destroyed while it waits.
+HEADWAY_EXPORT void stop_calling(Outcome* outcome) noexcept;
 HEADWAY_EXPORT void stop_awaiting(Outcome* outcome, PromiseBase& task) noexcept;
 HEADWAY_EXPORT void note_end(PromiseBase& spawned) noexcept;
 
@@ -36,7 +37,9 @@ class RequestAwaiter {
   RequestAwaiter& operator=(RequestAwaiter&&) = delete;
   ~RequestAwaiter() {
     if (task_ != nullptr) stop_awaiting(request_.outcome_, *task_);
-    if (foreign_) *foreign_ = {};
+    if (!foreign_) return;
+    *foreign_ = {};
+    if (calls_back_) stop_calling(request_.outcome_);
   }
 
   [[nodiscard]] bool await_ready() const noexcept { return request_.finished(); }
@@ -51,19 +54,28 @@ class RequestAwaiter {
       auto resume = [waiting = foreign_](const Completion&) {
         if (*waiting) waiting->resume();
       };
-      return call_when_done(request_.outcome_,
-                            std::make_unique<CallbackOf<decltype(resume)>>(std::move(resume)));
+      // Set ahead, since the coroutine may have resumed and gone by the time that the call returns.
+      calls_back_ = true;
+      try {
+        return call_when_done(request_.outcome_,
+                              std::make_unique<CallbackOf<decltype(resume)>>(std::move(resume)));
+      } catch (...) {
+        calls_back_ = false;
+        throw;
+      }
     }
   }
 
   Completion await_resume() noexcept {
     task_ = nullptr;
+    calls_back_ = false;
     return request_.wait();
   }
 
  private:
   const Request& request_;
   PromiseBase* task_ = nullptr;
+  bool calls_back_ = false;
   std::shared_ptr<std::coroutine_handle<>> foreign_;  // Emptied if the frame goes first.
 };
 

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "base/log.hpp"
+#include "engine/engine.hpp"
 #include "engine/user_code.hpp"
 #include "protocol/access.hpp"
 
@@ -24,8 +25,14 @@ class Handlers {
   };
   using Table = std::unordered_map<HandlerId, std::unique_ptr<Handler>>;
 
-  Handlers(engine::Context& context, const base::Log& log) noexcept
-      : context_(context), log_(log) {}
+  Handlers(engine::Context& context, const base::Log& log)
+      : context_(context), log_(log), resume_timer_(context, "active messages", [this] {
+          // Whoever releases the context next runs them, unless that is the thread that left them.
+          if (context_.tasks().due()) resume_soon();
+        }) {}
+
+  // Has the engine run the tasks that a thread leaves.
+  void resume_soon() noexcept { resume_timer_.start_now(); }
 
   // Swaps `handler`, which may be null, with the present one. Throws bad_alloc.
   void swap(HandlerId id, std::unique_ptr<Handler>& handler) {
@@ -70,6 +77,7 @@ class Handlers {
   Table table_;
   engine::Context& context_;
   const base::Log& log_;
+  engine::Timer resume_timer_;
 };
 
 }  // namespace headway::protocol

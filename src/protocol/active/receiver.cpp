@@ -1,6 +1,7 @@
 #include "protocol/active/receiver.hpp"
 
 #include "protocol/active/handlers.hpp"
+#include "protocol/active/sender.hpp"
 #include "protocol/inbound.hpp"
 #include "protocol/outbound.hpp"
 
@@ -27,6 +28,11 @@ void Delivery::perform(engine::Hold& hold) noexcept {
   }
   --from.unhandled_;
   from.repay(cost);
+}
+
+bool Delivery::leave_for_later() noexcept {
+  receiver->shared_.handlers.resume_soon();
+  return true;
 }
 
 bool ActiveReceiver::on_message(std::uint64_t word, base::Bytes body) {
@@ -97,7 +103,7 @@ bool ActiveReceiver::on_envelope(std::uint64_t word, base::Bytes body) {
 
 void ActiveReceiver::repay(std::size_t cost) noexcept {
   owed_ += cost;
-  if (owed_ < wire::active_window / 4) return;
+  if (owed_ < wire::active_window / 4 || sender_.has_replies()) return;
   window_ += owed_;
   outbound_.control(wire::window, std::exchange(owed_, 0));
 }

@@ -13,6 +13,7 @@
 namespace headway::protocol {
 
 class ActiveReceiver;
+class ActiveSender;
 class Inbound;
 class Outbound;
 
@@ -23,6 +24,7 @@ struct Delivery final : detail::Delivered, engine::Task {
       : Task(Timing::coarse), buffer(std::move(own)), receiver(&from) {}
 
   void perform(engine::Hold& hold) noexcept override;
+  [[nodiscard]] bool leave_for_later() noexcept override;
   // With the context held.
   void destroy() noexcept {
     const memory::Buffer own = std::move(buffer);
@@ -38,13 +40,17 @@ struct Delivery final : detail::Delivered, engine::Task {
 // Takes one peer's active messages to their handlers.
 class ActiveReceiver {
  public:
-  ActiveReceiver(const Shared& shared, Inbound& inbound, Outbound& outbound) noexcept
-      : shared_(shared), inbound_(inbound), outbound_(outbound) {}
+  ActiveReceiver(const Shared& shared, Inbound& inbound, Outbound& outbound,
+                 const ActiveSender& sender) noexcept
+      : shared_(shared), inbound_(inbound), outbound_(outbound), sender_(sender) {}
 
   // These return false if the peer broke the protocol, and throw bad_alloc.
   [[nodiscard]] bool on_message(std::uint64_t word, base::Bytes body);
   [[nodiscard]] bool on_envelope(std::uint64_t word, base::Bytes body);
 
+  // Gives back window, in quarters. None goes while replies wait for room, since each further call
+  // could add another copy to them.
+  void repay(std::size_t cost = 0) noexcept;
   // Refuses whatever of it the sender still waits on.
   void decline(Delivery& message) noexcept;
   // Has the peer ask again before it relies on `id`.
@@ -67,11 +73,11 @@ class ActiveReceiver {
   };
 
   bool admit(const Arriving& message);
-  void repay(std::size_t cost) noexcept;
 
   const Shared& shared_;
   Inbound& inbound_;
   Outbound& outbound_;
+  const ActiveSender& sender_;
   std::size_t window_ = wire::active_window;  // What the peer may still spend.
   std::size_t owed_ = 0;
   std::size_t unhandled_ = 0;

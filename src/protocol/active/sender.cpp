@@ -253,6 +253,8 @@ void ActiveSender::conclude_call(Ticket& ticket) noexcept {
 }
 
 void ActiveSender::cancel(Operation& operation, std::error_code reason) noexcept {
+  if (operation.purpose == Operation::Purpose::reply)
+    outbound_.control(wire::no_reply, operation.active.replies_to);
   OperationQueue::erase(operation);
   retire(operation, reason);
   // What it held up may be able to go now, and a close to finish.

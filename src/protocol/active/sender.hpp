@@ -62,6 +62,7 @@ class ActiveSender {
   [[nodiscard]] bool on_answer(wire::Kind kind, std::uint64_t word, base::Bytes body);
 
   [[nodiscard]] bool awaits_answers() const noexcept { return !awaiting_reply_.empty(); }
+  [[nodiscard]] bool has_replies() const noexcept { return !replies_.empty(); }
   [[nodiscard]] bool has_sends() const noexcept {
     return !queued_.empty() || !replies_.empty() || !unconfirmed_.empty();
   }

@@ -31,9 +31,14 @@ void Initiator::end(std::error_code cause) noexcept {
   }
 }
 
-void Initiator::start(Operation& operation) noexcept {
+void Initiator::start(Operation& operation) {
   if (refusal_) return operations_.finish(operation, refusal_);
-  accesses_ += operation.purpose != Operation::Purpose::flush ? 1 : 0;
+  operation.remote.round = unobserved_.round();
+  if (operation.purpose == Operation::Purpose::flush) {
+    unobserved_.end_round();
+  } else {
+    ++accesses_;
+  }
   operation.remote.epoch = epoch_;
   const bool first = queued_.empty();
   queued_.push_back(operation, Operation::Stage::access_queued);
@@ -48,7 +53,7 @@ void Initiator::fence() noexcept {
 }
 
 bool Initiator::try_flush() const noexcept {
-  if (refusal_ || unobserved_failure_ || !queued_.empty() || awaits_answers()) return false;
+  if (refusal_ || !unobserved_.empty() || !queued_.empty() || awaits_answers()) return false;
   os::full_fence();  // Direct stores are then visible to all.
   return true;
 }
@@ -152,7 +157,8 @@ void Initiator::cancel(Operation& operation, std::error_code reason) noexcept {
 // For one that is in no queue.
 void Initiator::retire(Operation& operation, std::error_code result) noexcept {
   if (!result && operation.remote.notifies) return hand_on_notification(operation);
-  if (result && operation.is_unobserved()) note_unobserved(result);
+  if (result && operation.is_access() && operation.is_unobserved())
+    unobserved_.note(operation.remote.round, result);
   operations_.finish(operation, result);
 }
 
@@ -165,7 +171,8 @@ void Initiator::hand_on_notification(Operation& put) noexcept {
 
 void Initiator::finish_flushes() noexcept {
   while (!flushes_.empty() && flushes_.first()->transfer <= answers_) {
-    operations_.finish(*flushes_.pop_front(), std::exchange(unobserved_failure_, {}));
+    Operation& flush = *flushes_.pop_front();
+    operations_.finish(flush, unobserved_.take_until(flush.remote.round));
   }
 }
 

@@ -10,6 +10,7 @@
 #include "protocol/operations.hpp"
 #include "protocol/remote/mapped_regions.hpp"
 #include "protocol/remote/piece_cursor.hpp"
+#include "protocol/remote/unobserved_failures.hpp"
 #include "transport/link.hpp"
 
 namespace headway::protocol {
@@ -47,15 +48,16 @@ class Initiator {
   }
   void count_access() noexcept { ++accesses_; }
 
-  // The operation's `remote` describes the access, and its completion has the size.
-  void start(Operation& operation) noexcept;
+  // The operation's `remote` describes the access, and its completion has the size. Throws
+  // bad_alloc.
+  void start(Operation& operation);
   void fence() noexcept;
   // Returns whether a flush would succeed at once, which it then has.
   [[nodiscard]] bool try_flush() const noexcept;
   void cancel(Operation& operation, std::error_code reason) noexcept;
-  // Keeps for `flush` the failure of an access that nobody observes.
+  // Keeps for `flush` the failure of an access that was detached after it had ended.
   void note_unobserved(std::error_code failure) noexcept {
-    if (!unobserved_failure_) unobserved_failure_ = failure;
+    unobserved_.note(unobserved_.round(), failure);
   }
 
   // Does a bounded amount of what waits, and arranges to be called again for the rest.
@@ -134,7 +136,7 @@ class Initiator {
   bool owes_abort_ = false;      // For a put that was cancelled in the middle of its data.
   OperationQueue issued_;
   OperationQueue flushes_;
-  std::error_code unobserved_failure_;
+  UnobservedFailures unobserved_;
   std::size_t late_notifications_ = 0;  // Issued puts whose notification awaits their answer.
 
   // Requests are numbered from 1. An operation's `transfer` is the number before its first.

@@ -3,6 +3,12 @@
 #include "protocol/remote/initiator.hpp"
 
 namespace headway::protocol {
+namespace {
+
+// An access or piece costs about as much as this many bytes, which bounds a turn of many tiny ones.
+constexpr std::size_t least_charge = 256;
+
+}  // namespace
 
 void Initiator::select(RegionKey name) noexcept {
   if (!shares_memory_ || refusal_ || !queued_.empty() || answers_ < direct_barrier_) return;
@@ -17,6 +23,7 @@ Initiator::Step Initiator::issue_directly(Operation& operation, std::size_t& all
   if (answers_ < direct_barrier_ || (remote.notifies && late_notifications_ > 0)) {
     return Step::waits_for_peer;
   }
+  if (allowance == 0) return Step::out_of_allowance;
   const memory::Window* const window = mapped_.find(remote.name);
   Errc refusal = Errc::bad_key;
   if (window != nullptr) refusal = window->bounds.check(operation.right_needed(), 0, remote.extent);
@@ -33,6 +40,7 @@ Initiator::Step Initiator::issue_directly(Operation& operation, std::size_t& all
     }
     if (!window->is_open()) refusal = Errc::bad_key;
   }
+  allowance -= std::min(allowance, least_charge);
   leave_queue(operation);
   retire(operation, refusal == Errc{} ? std::error_code{} : refusal);
   return Step::issued;
@@ -40,8 +48,6 @@ Initiator::Step Initiator::issue_directly(Operation& operation, std::size_t& all
 
 void Initiator::copy(Operation& operation, const memory::Window& window,
                      std::size_t& allowance) noexcept {
-  // A piece costs about as much as this many bytes, which bounds a turn of many tiny ones.
-  constexpr std::size_t least_charge = 256;
   const bool writes = operation.purpose == Operation::Purpose::put;
   while (allowance > 0 && !head_.cursor.at_end(operation)) {
     const wire::Range range = head_.cursor.take(operation, std::max(allowance, least_charge));

@@ -89,8 +89,13 @@ bool Initiator::send_list(Operation& operation) noexcept {
   }
   const bool gets = operation.purpose == Operation::Purpose::get;
   const wire::Kind kind = gets ? wire::get : wire::put_list;
-  if (!send_pair(*link_, nullptr, kind, operation.remote.name,
-                 gets ? base::Bytes{} : base::bytes_of(operation.remote.extent),
+  const bool first = head_.cursor.at_start();
+  if (!send_pair(*link_, nullptr,
+                 first  ? kind
+                 : gets ? wire::get_more
+                        : wire::put_more,
+                 operation.remote.name,
+                 first && !gets ? base::bytes_of(operation.remote.extent) : base::Bytes{},
                  std::as_bytes(std::span(ranges).first(count)))) {
     return false;
   }

@@ -28,7 +28,7 @@ class MappedRegions {
   void add(RegionKey name, const os::Handle& memory, const wire::Mapping& grant) {
     mapped_.erase(name);
     try {
-      memory::SharedPages pages(memory, grant.place, grant.size);
+      memory::SharedPages pages(memory::SharedPages::Role::peer, memory, grant.place, grant.size);
       const memory::Window window{pages.bytes().data(),
                                   {grant.size, static_cast<Rights>(grant.rights) & Rights::all},
                                   &pages.generation()};

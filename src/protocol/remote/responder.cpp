@@ -45,11 +45,18 @@ bool Responder::on_request(wire::Kind kind, RegionKey name, base::Bytes body) {
     return false;
   }
   answers_.make_room(1);
-  served_ += kind != wire::map && kind != wire::put_abort ? 1 : 0;
+  served_ +=
+      kind == wire::put || kind == wire::put_list || kind == wire::get || kind == wire::atomic ? 1
+                                                                                               : 0;
   switch (kind) {
     case wire::put: return on_put(name, body);
-    case wire::put_list: return on_put_list(name, body);
-    case wire::get: return on_get(name, body);
+    case wire::put_list:
+      return body.size() >= sizeof(std::uint64_t) &&
+             on_put_list(regions_.find(name), base::load<std::uint64_t>(body.data()),
+                         body.subspan(sizeof(std::uint64_t)));
+    case wire::put_more: return on_put_list(regions_.find_again(handle_), 0, body);
+    case wire::get: return on_get(regions_.find(name), body);
+    case wire::get_more: return on_get(regions_.find_again(handle_), body);
     case wire::atomic: return on_atomic(name, body);
     case wire::put_abort:
       put_.left = 0;
@@ -73,14 +80,10 @@ bool Responder::on_put(RegionKey name, base::Bytes body) noexcept {
   return true;
 }
 
-bool Responder::on_put_list(RegionKey name, base::Bytes body) {
-  if (body.size() < sizeof(std::uint64_t)) return false;
-  const auto extent = base::load<std::uint64_t>(body.data());
-  const RangeList ranges{body.subspan(sizeof extent)};
+bool Responder::on_put_list(const memory::Region* region, std::uint64_t extent, base::Bytes body) {
+  const RangeList ranges{body};
   if (!ranges.well_formed()) return false;
-  const memory::Region* const region = regions_.find(name);
   put_.refusal = check(region, Rights::write, {0, extent});
-  put_.handle = region != nullptr ? region->handle() : 0;
   put_.ranges.clear();
   put_.size = 0;
   for (std::size_t index = ranges.size(); index-- > 0;) {
@@ -90,12 +93,13 @@ bool Responder::on_put_list(RegionKey name, base::Bytes body) {
     if (put_.refusal == Errc{}) put_.refusal = check(region, Rights::write, range);
   }
   put_.left = put_.size;
+  handle_ = put_.refusal == Errc{} ? region->handle() : 0;
   return true;
 }
 
 base::MutableBytes Responder::landing() const noexcept {
   if (put_.left == 0 || put_.refusal != Errc{}) return {};
-  const memory::Region* const region = regions_.find(put_.handle);
+  const memory::Region* const region = regions_.find_again(handle_);
   if (region == nullptr) return {};
   return region->front(put_.ranges.back().offset, put_.ranges.back().size);
 }
@@ -103,7 +107,7 @@ base::MutableBytes Responder::landing() const noexcept {
 bool Responder::on_data(base::Bytes part) noexcept {
   if (part.size() > put_.left || put_.left == 0) return false;
   const bool in_place = part.data() == landing().data();
-  const memory::Region* const region = regions_.find(put_.handle);
+  const memory::Region* const region = regions_.find_again(handle_);
   if (region == nullptr && put_.refusal == Errc{}) put_.refusal = Errc::bad_key;
   put_.left -= part.size();
   while (put_.refusal == Errc{} && !part.empty()) {
@@ -118,10 +122,9 @@ bool Responder::on_data(base::Bytes part) noexcept {
   return true;
 }
 
-bool Responder::on_get(RegionKey name, base::Bytes body) {
+bool Responder::on_get(const memory::Region* region, base::Bytes body) {
   const RangeList listed{body};
   if (!listed.well_formed()) return false;
-  const memory::Region* const region = regions_.find(name);
   std::array<wire::Range, wire::most_ranges> ranges;
   std::size_t total = 0;
   Errc refusal{};
@@ -133,6 +136,7 @@ bool Responder::on_get(RegionKey name, base::Bytes body) {
     total += range.size;
     if (refusal == Errc{}) refusal = check(region, Rights::read, range);
   }
+  handle_ = refusal == Errc{} ? region->handle() : 0;
   if (refusal != Errc{} || total == 0) {
     answer(refusal);
     return true;
@@ -146,7 +150,7 @@ bool Responder::on_get(RegionKey name, base::Bytes body) {
   }
   answers_.make_room(listed.size());
   for (std::size_t index = 0; index < listed.size(); ++index) {
-    answers_.push_back({wire::data, index + 1 == listed.size(), region->handle(), ranges[index]});
+    answers_.push_back({wire::data, index + 1 == listed.size(), handle_, ranges[index]});
   }
   if (first) advance();
   return true;
@@ -207,7 +211,7 @@ void Responder::advance() noexcept {
 
 // One frame of the get that is first. Returns false if the link has no room.
 bool Responder::send_data(std::size_t& allowance) noexcept {
-  const memory::Region* const region = regions_.find(answers_.front().word);
+  const memory::Region* const region = regions_.find_again(answers_.front().word);
   if (region == nullptr) {
     while (!answers_.front().last) answers_.pop_front();
     answers_.front() = {.kind = wire::refused, .word = wire::refusal_word(Errc::bad_key)};

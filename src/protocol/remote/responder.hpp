@@ -46,7 +46,6 @@ class Responder {
 
   // The put whose data is arriving, or else the last one.
   struct Put {
-    RegionKey handle = 0;
     std::vector<wire::Range> ranges;  // What is left of them, the next one last.
     std::size_t size = 0;
     std::size_t left = 0;
@@ -54,8 +53,8 @@ class Responder {
   };
 
   bool on_put(RegionKey name, base::Bytes body) noexcept;
-  bool on_put_list(RegionKey name, base::Bytes body);
-  bool on_get(RegionKey name, base::Bytes body);
+  bool on_put_list(const memory::Region* region, std::uint64_t extent, base::Bytes body);
+  bool on_get(const memory::Region* region, base::Bytes body);
   bool on_atomic(RegionKey name, base::Bytes body) noexcept;
   void answer(Errc refusal, std::uint64_t value = 0) noexcept;
   bool send_data(std::size_t& allowance) noexcept;
@@ -66,6 +65,7 @@ class Responder {
   transport::SlotWriter* slots_ = nullptr;
   base::Fifo<Answer> answers_;
   std::uint64_t served_ = 0;
+  RegionKey handle_ = 0;  // Of the region of the last list of ranges; zero if that was refused.
   Put put_;
   bool passed_memory_ = false;  // For the mapping that is next to be sent.
   std::unordered_set<RegionKey> granted_;

@@ -69,6 +69,8 @@ void detail::drop(Delivered* message) noexcept {
 void ActiveMessage::decline() noexcept {
   if (const Visit visit(source()); visit) {
     visit.connection()->session().active_receiver().decline(*delivery_of(*this));
+  } else if (message_ != nullptr) {
+    message_->expects_reply = false;
   }
 }
 

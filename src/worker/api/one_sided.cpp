@@ -79,6 +79,12 @@ Errc check(const RemoteRegion& region, Rights needed, std::uint64_t offset,
   return memory::Bounds{region.size(), region.rights()}.check(needed, offset, size);
 }
 
+Errc check(const RemoteRegion& region, const AtomicStep& step, std::uint64_t offset) noexcept {
+  if (!memory::is_atomic_code(step.code)) return Errc::bad_argument;
+  if (offset >> protocol::wire::atomic_offset_bits != 0) return Errc::out_of_range;
+  return Access::is_misaligned(region, offset, step.size()) ? Errc::misaligned : Errc{};
+}
+
 // `describe` gives the operation its memory and size, and returns why it is refused, if it is.
 template <class Describe>
 Operation* start_access(const Visit& visit, Purpose purpose, const RemoteRegion& region,
@@ -115,16 +121,16 @@ template <class Kind>
     operation.completion.size = access.size();
     operation.remote.offset = offset;
     operation.remote.extent = offset + access.size();
+    const Errc refusal = check(region, Kind::needed, offset, access.size());
     if constexpr (Kind::purpose == Purpose::atomic) {
       operation.payload = protocol::Payload(
           base::MutableBytes(access.previous, access.previous != nullptr ? access.size() : 0));
       operation.remote.step = *access.step;
-      if (!memory::is_atomic_code(access.step->code)) return Errc::bad_argument;
-      if (region && offset >> protocol::wire::atomic_offset_bits != 0) return Errc::out_of_range;
+      return refusal != Errc{} ? refusal : check(region, *access.step, offset);
     } else {
       operation.payload = protocol::Payload(access.own);
+      return refusal;
     }
-    return check(region, Kind::needed, offset, access.size());
   });
 }
 

@@ -22,11 +22,8 @@ Region open(worker::Core& core, detail::Home& home, memory::Region made,
   const memory::Region& region = state->region;
   core.regions().insert(state->region, options.key);
   const memory::SharedPages* const pages = region.pages();
-  return detail::Access::region(
-      state.release(),
-      detail::Access::description(region.handle(), region.key(), region.bounds().size,
-                                  region.bounds().rights, pages != nullptr),
-      pages != nullptr ? pages->bytes() : base::MutableBytes{});
+  return detail::Access::region(state.release(), detail::Access::description(region),
+                                pages != nullptr ? pages->bytes() : base::MutableBytes{});
 }
 
 }  // namespace

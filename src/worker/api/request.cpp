@@ -136,6 +136,13 @@ bool detail::call_when_done(Outcome* outcome, std::unique_ptr<Callback> callback
   return true;
 }
 
+void detail::stop_calling(Outcome* outcome) noexcept {
+  auto& operation = static_cast<Operation&>(*outcome);
+  std::unique_ptr<protocol::CompletionTask> task;  // Destroyed outside the context.
+  if (const Visit visit(operation.home); visit && !has_finished(operation))
+    task = std::move(operation.extras->callback);
+}
+
 void detail::raise(const Completion& completion) {
   throw Error(completion.error, completion.message());
 }

@@ -200,6 +200,11 @@ bool detail::resume_when_done(Outcome* outcome, PromiseBase& task) {
   auto& operation = static_cast<Operation&>(*outcome);
   const engine::Hold hold(operation.home->context);
   if (!hold || operation.done.load(std::memory_order_relaxed)) return false;
+  // The wait that follows then says that this thread is in the way of the close.
+  if (operation.purpose == worker::Purpose::close &&
+      operation.home->context.tasks().waits_for_this_thread()) {
+    return false;
+  }
   worker::require_unheard(operation);
   task.scheduler->await(operation, task);
   return true;

@@ -25,6 +25,7 @@ void dismantle(Home& home) noexcept {
     worker::StandIns dismissed;  // Joined once the context is released.
     const engine::Hold hold(home.context);
     home.core->set_signal(nullptr);
+    home.core->collectors().dissolve();
     dismissed = home.core->give_up_stand_ins();
   }
   {
