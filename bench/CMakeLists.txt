@@ -31,13 +31,22 @@ target_link_libraries(bench-limits PRIVATE Threads::Threads)
 
 headway_benchmark(bench-headway messaging/headway.cpp messaging/command.cpp)
 target_link_libraries(bench-headway PRIVATE headway::headway)
+headway_benchmark(bench-one-sided-headway one_sided/headway.cpp one_sided/command.cpp)
+target_link_libraries(bench-one-sided-headway PRIVATE headway::headway)
 
 if(UCX_INCLUDE_DIR AND UCX_UCP_LIBRARY AND UCX_UCS_LIBRARY)
-  headway_benchmark(bench-ucx messaging/ucx.cpp messaging/command.cpp)
-  target_include_directories(bench-ucx SYSTEM PRIVATE ${UCX_INCLUDE_DIR})
-  target_link_libraries(bench-ucx PRIVATE ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
+  add_library(bench-support-ucx STATIC EXCLUDE_FROM_ALL support/ucx.cpp)
+  target_include_directories(bench-support-ucx SYSTEM PUBLIC ${UCX_INCLUDE_DIR})
+  target_link_libraries(bench-support-ucx
+    PUBLIC bench-support ${UCX_UCP_LIBRARY} ${UCX_UCS_LIBRARY})
   # RUNPATH yields to LD_LIBRARY_PATH, where RPATH would not.
-  target_link_options(bench-ucx PRIVATE LINKER:--enable-new-dtags)
+  target_link_options(bench-support-ucx INTERFACE LINKER:--enable-new-dtags)
+  headway_warnings(bench-support-ucx)
+
+  headway_benchmark(bench-ucx messaging/ucx.cpp messaging/command.cpp)
+  target_link_libraries(bench-ucx PRIVATE bench-support-ucx)
+  headway_benchmark(bench-one-sided-ucx one_sided/ucx.cpp one_sided/command.cpp)
+  target_link_libraries(bench-one-sided-ucx PRIVATE bench-support-ucx)
 endif()
 
 # Adds the engine's workloads on one library, and links them to the other arguments.

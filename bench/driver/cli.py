@@ -5,13 +5,14 @@ import platform
 import sys
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Optional
 
 from . import namespace, report, ucx
 from .measure import Bench, Result
 from .programs import Failure, Program, Rival
-from .rows import GROUPS, ROWS, Row
+from .rows import ENGINE, GROUPS, MESSAGING, ONE_SIDED, ROWS, Row
 
 _RELEASE_PROGRAMS = Path(__file__).resolve().parents[2] / "build/release/bench"
 
@@ -24,8 +25,9 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW",
         help=f"any of {', '.join(keys)}; by default all")
-    add("-t", "--transport", dest="group", choices=GROUPS,
-        help="only messages over this, or only the engine; by default all")
+    add("-t", "--transport", dest="groups", choices=GROUPS, action="append",
+        default=[], help="only this table, or only rows over this transport; "
+        "give it twice for one of each")
     add("-r", "--rounds", type=int, default=7, help="rounds to keep (7)")
     add("--programs", type=Path, default=_RELEASE_PROGRAMS, metavar="DIR",
         help="the bench folder of a build (build/release/bench)")
@@ -57,9 +59,9 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
     if not all("=" in word for word in (options.ucx_settings or "").split()):
         parser.error("--ucx-settings takes NAME=VALUE words")
     rows = [row for row in ROWS if row.key in (options.rows or keys)
-            and options.group in (None, row.group)]
+            and set(options.groups) <= set(row.groups)]
     if not rows:
-        parser.error(f"-t {options.group} has none of those rows")
+        parser.error(f"-t {' -t '.join(options.groups)} leaves no row")
     return options, rows
 
 
@@ -89,23 +91,41 @@ def _measure(bench: Bench, rows: Sequence[Row]) -> list[Result]:
     for number, row in enumerate(rows, 1):
         start = time.monotonic()
         results.append(bench.measure(row))
-        print(f"[{number}/{len(rows)}] {row.group} {row.key}: "
+        print(f"[{number}/{len(rows)}] {row.transport or row.table} {row.key}: "
               f"{time.monotonic() - start:.0f} s", file=sys.stderr)
     return results
 
 
-def _messaging(options: argparse.Namespace,
-               rows: Sequence[Row]) -> report.Table:
+def _beside_ucx(options: argparse.Namespace, stem: str,
+                short_workload: str) -> Bench:
     namespace.enter()
     rivals = [] if options.alone else ucx.find(
-        _program(options, "bench-ucx"), options.ucx_prefix)
-    bench = _bench(options, "bench-headway", rivals, options.ucx_settings)
-    versions = " and ".join(rival.version for rival in rivals)
+        _program(options, f"{stem}-ucx"), short_workload, options.ucx_prefix)
+    return _bench(options, f"{stem}-headway", rivals, options.ucx_settings)
+
+
+def _ucx_table(subject: str, bench: Bench,
+               rows: Sequence[Row]) -> report.Table:
+    versions = " and ".join(rival.version for rival in bench.rivals)
     against = f"against UCX {versions}" if versions else "without UCX"
     return report.Table(
-        f"Headway {against}, on {_machine()}, where TCP defaults to "
+        f"{subject} {against}, on {_machine()}, where TCP defaults to "
         f"{namespace.default_congestion_control()}.",
         "UCX", _measure(bench, rows))
+
+
+def _messaging(options: argparse.Namespace,
+               rows: Sequence[Row]) -> report.Table:
+    bench = _beside_ucx(options, "bench", "idle --ms 1")
+    return _ucx_table("Headway", bench, rows)
+
+
+def _one_sided(options: argparse.Namespace,
+               rows: Sequence[Row]) -> report.Table:
+    bench = replace(_beside_ucx(options, "bench-one-sided", "get --ms 1"),
+                    itself=_program(options, "bench-headway"), audition_ms=20)
+    return _ucx_table("Headway's one-sided access and active messages", bench,
+                      rows)
 
 
 def _engine(options: argparse.Namespace, rows: Sequence[Row]) -> report.Table:
@@ -124,9 +144,10 @@ def _engine(options: argparse.Namespace, rows: Sequence[Row]) -> report.Table:
 def main() -> int:
     """Fails if a row could not be measured, but not for a missed target."""
     options, rows = _parse()
-    # Messaging goes first, because entering its namespace restarts this.
-    parts = ((_messaging, [row for row in rows if row.transport]),
-             (_engine, [row for row in rows if not row.transport]))
+    # The engine goes last, because entering the others' namespace restarts this.
+    runs = {MESSAGING: _messaging, ONE_SIDED: _one_sided, ENGINE: _engine}
+    parts = [(run, [row for row in rows if row.table == table])
+             for table, run in runs.items()]
     try:
         tables = [run(options, chosen) for run, chosen in parts if chosen]
     except (Failure, OSError) as failure:

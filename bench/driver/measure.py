@@ -11,7 +11,6 @@ from .rounds import Round, interleave
 from .rows import Row
 
 _AUDITION_PASSES = 3
-_AUDITION_OPTIONS = "--ms 50"
 _ABSOLUTE_RUNS = 3
 
 
@@ -71,6 +70,10 @@ class Bench:
     settings: Optional[str]
     # Added to every workload, for every library.
     options: str
+    # The rival in a row against itself, where that is not `headway`.
+    itself: Optional[Program] = None
+    # The length of each run that tries out settings.
+    audition_ms: int = 50
 
     def measure(self, row: Row) -> Result:
         result = Result(row)
@@ -104,7 +107,7 @@ class Bench:
         row = result.row
         ours = row.workloads[0]
         theirs = row.rival_workload or ours
-        programs = [self.headway] if row.against_itself else [
+        programs = [self.itself or self.headway] if row.against_itself else [
             self._audition(rival, result, theirs) for rival in self.rivals]
         series, *beaten = interleave(
             lambda: self._run(self.headway, row, ours),
@@ -142,7 +145,7 @@ class Bench:
                 try:
                     scores[settings].append(self._figure(
                         rival.tuned(settings), row,
-                        f"{workload} {_AUDITION_OPTIONS}"))
+                        f"{workload} --ms {self.audition_ms}"))
                 except Failure:
                     if not settings:
                         raise

@@ -1,8 +1,10 @@
 """The tables: each row's workload and target, and the UCX settings to try."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Optional
 
+MESSAGING = "messaging"
+ONE_SIDED = "one-sided"
 ENGINE = "engine"
 
 
@@ -40,10 +42,12 @@ class Row:
     # Whether the rival is Headway itself, on `rival_workload`.
     against_itself: bool = False
     congestion_control: Optional[str] = None
+    table: str = MESSAGING
 
     @property
-    def group(self) -> str:
-        return self.transport or ENGINE
+    def groups(self) -> tuple[str, ...]:
+        """The names by which `-t` chooses this row."""
+        return (self.table, self.transport) if self.transport else (self.table,)
 
 
 _SHM_SMALL = ("UCX_MM_FIFO_SIZE=1024",
@@ -60,6 +64,7 @@ _TCP_LARGE = ("UCX_TCP_TX_SEG_SIZE=128k UCX_TCP_RX_SEG_SIZE=128k "
               "UCX_RNDV_SCHEME=put_zcopy UCX_RNDV_THRESH=32k")
 
 _BANDWIDTH = Metric("gigabytes_per_s", "GB/s", higher_is_better=True)
+_ONE_WAY = Metric("one_way_us", "µs")
 _MATCH = Metric("match_us", "µs")
 _STREAM_1M = ("stream --size 1048576 --window 16",)
 
@@ -75,9 +80,8 @@ def _rows(transport: str) -> list[Row]:
             _BANDWIDTH, _STREAM_1M, None, floor=copy, tunings=large,
             congestion_control="reno")]
     return [
-        Row("latency", "8-byte latency, median", transport,
-            Metric("one_way_us", "µs"), ("latency",), 0.95,
-            floor=one_way, tunings=small),
+        Row("latency", "8-byte latency, median", transport, _ONE_WAY,
+            ("latency",), 0.95, floor=one_way, tunings=small),
         Row("tail", "8-byte round trip, p99.9", transport,
             Metric("round_trip_p999_us", "µs"), ("latency --ms 200",), 1.5,
             floor=one_way, tunings=small),
@@ -112,11 +116,87 @@ def _rows(transport: str) -> list[Row]:
     ]
 
 
+# With cma at hand, UCX 1.22 takes it even for 8 bytes, or for mapped memory.
+_NO_CMA = "UCX_TLS=posix"
+_MAPPED = (_NO_CMA,)
+_SHM_SMALL_ACCESS = (
+    _NO_CMA, f"{_NO_CMA} UCX_MM_FIFO_SIZE=1024 UCX_MM_FIFO_ELEM_SIZE=64")
+_SHM_LARGE_ACCESS = tuple(
+    f"{_NO_CMA} UCX_MM_SEG_SIZE=63k UCX_MM_FIFO_SIZE={slots}"
+    for slots in (16, 64))
+_TCP_LARGE_ACCESS = (
+    "UCX_TCP_TX_SEG_SIZE=256k UCX_TCP_RX_SEG_SIZE=256k UCX_TCP_PUT_ENABLE=n",
+    "UCX_TCP_TX_SEG_SIZE=1100k UCX_TCP_RX_SEG_SIZE=1100k")
+
+_ALLOCATED = "--allocated 1"
+# The key, title and workload of each.
+_ACCESSES = (("put", "8-byte put, until it is there", "put"),
+             ("get", "8-byte get", "get"),
+             ("fetch-add", "Fetch-add", "fetch-add"))
+_STREAMS = tuple(
+    (f"{verb}-{key}", f"{size} {verb}s", f"{verb}-stream {options}")
+    for verb in ("put", "get")
+    for key, size, options in (("64k", "64 KiB", "--size 65536 --window 64"),
+                               ("1m", "1 MiB", "--size 1048576 --window 16")))
+
+
+def _batch_row(transport: str, options: str = "") -> Row:
+    return Row("batch", "Posting 20,000 pieces", transport,
+               Metric("post_ms", "ms"),
+               tuple(f"{verb}-batch {options}".strip()
+                     for verb in ("put", "get")),
+               1, absolute=True, strict=True)
+
+
+def _mapped_rows() -> list[Row]:
+    def row(key: str, title: str, workload: str, metric: Metric,
+            floor: Optional[str] = None) -> Row:
+        return Row(key, title, "shm", metric, (f"{workload} {_ALLOCATED}",), 1,
+                   floor=floor, tunings=_MAPPED)
+
+    rows = [
+        row("put", "8-byte put, seen by the target", "flags", _ONE_WAY,
+            "cache-line"),
+        row("put-rate", "8-byte put rate", "put-rate",
+            Metric("million_per_s", "M/s", higher_is_better=True)),
+        *(row(*one, Metric("each_ns", "ns")) for one in _ACCESSES[1:]),
+        *(row(*one, _BANDWIDTH) for one in _STREAMS),
+        _batch_row("shm", _ALLOCATED)]
+    return [replace(one, key=f"mapped-{one.key}", title=f"{one.title}, mapped")
+            for one in rows]
+
+
+def _one_sided_rows(transport: str) -> list[Row]:
+    shm = transport == "shm"
+    small = _SHM_SMALL_ACCESS if shm else ()
+    large = _SHM_LARGE_ACCESS if shm else _TCP_LARGE_ACCESS
+    one_way = "cache-line" if shm else "tcp-latency"
+    copy = "split-copy" if shm else "tcp-stream"
+    rows = [
+        *(_mapped_rows() if shm else ()),
+        *(Row(key, title, transport, Metric("each_us", "µs"), (workload,), 0.9,
+              floor=one_way, tunings=small)
+          for key, title, workload in _ACCESSES),
+        *(Row(key, title, transport, _BANDWIDTH, (workload,), 1, floor=copy,
+              tunings=large)
+          for key, title, workload in _STREAMS),
+        Row("active", "8-byte active message", transport, _ONE_WAY,
+            ("active",), None, floor=one_way, tunings=small),
+        Row("active-tagged", "Active message, against tagged", transport,
+            _ONE_WAY, ("active",), 1.1, rival_workload="latency --ms 60",
+            against_itself=True),
+        Row("busy-get", "8-byte get from a target that computes", transport,
+            Metric("get_ms", "ms"), ("busy-get --ms 250",), 0.3, absolute=True,
+            strict=True, floor="wake"),
+        _batch_row(transport)]
+    return [replace(row, table=ONE_SIDED) for row in rows]
+
+
 def _engine_rows() -> list[Row]:
     latency = Metric("median_us", "µs")
     pair = Metric("pair_ns", "ns")
     few, many = "--pending 1000", "--pending 1000000"
-    return [
+    rows = [
         Row("post-latency", "Post to a sleeping loop, median", None, latency,
             ("post-latency",), 1.05, floor="epoll-wake"),
         Row("post-rate", "Posts from another thread", None,
@@ -137,7 +217,9 @@ def _engine_rows() -> list[Row]:
             Metric("each_bytes", "B"), (f"timer-bytes {many}",), 96,
             absolute=True),
     ]
+    return [replace(row, table=ENGINE) for row in rows]
 
 
-GROUPS = ("shm", "tcp", ENGINE)
-ROWS = [*_rows("shm"), *_rows("tcp"), *_engine_rows()]
+GROUPS = (MESSAGING, ONE_SIDED, ENGINE, "shm", "tcp")
+ROWS = [*_rows("shm"), *_rows("tcp"),
+        *_one_sided_rows("shm"), *_one_sided_rows("tcp"), *_engine_rows()]

@@ -20,8 +20,12 @@ _ALWAYS = {
 }
 
 
-def find(program: Program, prefixes: Sequence[Path]) -> list[Rival]:
-    """The UCX that `program` was linked to, and each other version found."""
+def find(program: Program, workload: str,
+         prefixes: Sequence[Path]) -> list[Rival]:
+    """The UCX that `program` was linked to, and each other version found.
+
+    Each is identified by a run of `workload`, which should be short.
+    """
     named = [*prefixes, *_paths_in("UCX_PREFIX")]
     for prefix in named:
         if not _holds_ucx(prefix):
@@ -36,7 +40,7 @@ def find(program: Program, prefixes: Sequence[Path]) -> list[Rival]:
     found: dict[str, Rival] = {}
     for environment in environments:
         rival = Rival.identify(replace(program, environment=environment),
-                               "idle --ms 1", "shm")
+                               workload, "shm")
         found.setdefault(rival.version, rival)
     return list(found.values())
 

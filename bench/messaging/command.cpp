@@ -1,7 +1,7 @@
 #include "messaging/command.hpp"
 
-#include <algorithm>
 #include <map>
+#include <string>
 #include <string_view>
 
 namespace bench {
@@ -29,25 +29,13 @@ Command parse_command(std::span<char* const> arguments) {
       {"overlap", Workload::overlap}, {"burst", Workload::burst}, {"match", Workload::match},
       {"idle", Workload::idle},       {"flood", Workload::flood}};
   const std::map<std::string, std::size_t Command::*> options{
-      {"--ms", &Command::milliseconds},
-      {"--size", &Command::size},
-      {"--window", &Command::window},
-      {"--stride", &Command::stride},
       {"--compute-ms", &Command::compute_milliseconds},
       {"--sample", &Command::sample},
       {"--ignored-bits", &Command::ignored_bits}};
 
   const Parser parser(usage);
-  parser.require(arguments.size() >= 2, "an argument is missing");
-  Command command{.workload = parser.look_up(workloads, arguments[0]), .transport = arguments[1]};
-  parser.read_options(arguments.subspan(2), options, command);
-  parser.require(command.transport == "shm" || command.transport == "tcp",
-                 "the transport is shm or tcp");
-  parser.require(std::min({command.milliseconds, command.size, command.window, command.stride,
-                           command.sample}) > 0,
-                 "only --compute-ms and --ignored-bits may be 0");
-  parser.require(command.size % 8 == 0 && command.stride % 8 == 0, "sizes are multiples of 8");
-  parser.require(command.size <= std::size_t{1} << 30U, "--size is at most 1 GiB");
+  auto command = parse_pair_command(parser, arguments, workloads, options, Command{});
+  parser.require(command.sample > 0, "--sample may not be 0");
   parser.require(command.ignored_bits <= 32, "--ignored-bits is at most 32");
   return command;
 }

@@ -1,16 +1,13 @@
 // The `main` of a messaging benchmark: one workload on one library, and one line of JSON.
 #pragma once
 
-#include <chrono>
-#include <cstdlib>
-#include <exception>
-#include <iostream>
 #include <span>
 #include <stdexcept>
 
 #include "messaging/command.hpp"
 #include "messaging/workloads.hpp"
 #include "support/pair.hpp"
+#include "support/pair_workload.hpp"
 #include "support/process.hpp"
 
 namespace bench {
@@ -32,25 +29,14 @@ Figures run_workload(Workloads<Link>& workloads, Workload workload, std::span<Wo
 
 template <Backend Link>
 int run_program(int argc, char** argv) noexcept {
-  try {
+  return exit_status_of([&] {
     const Command command = parse_command({argv + 1, argv + argc});
     const SharedArray<Word> landing(overlap_words);
-    const std::chrono::seconds limit(60 + 2 * command.milliseconds / 1000);
-    run_pair(limit, [&](Side& side) {
-      Link link(side, command.transport);
-      Workloads<Link> workloads(link, side, command);
+    run_on_pair<Link, Workloads<Link>>(command, [&](Workloads<Link>& workloads) {
       workloads.greet();
-      const Figures figures = run_workload(workloads, command.workload, landing.values());
-      workloads.meet();
-      side.meet();  // Nobody polls while its peer shuts down.
-      if (side.leads()) print_result(link.identity(), figures);
-      side.meet();
+      return run_workload(workloads, command.workload, landing.values());
     });
-    return EXIT_SUCCESS;
-  } catch (const std::exception& error) {
-    std::cerr << error.what() << '\n';
-    return EXIT_FAILURE;
-  }
+  });
 }
 
 }  // namespace bench

@@ -16,6 +16,7 @@
 #include "messaging/command.hpp"
 #include "support/clock.hpp"
 #include "support/pair.hpp"
+#include "support/pair_workload.hpp"
 #include "support/payload.hpp"
 #include "support/process.hpp"
 #include "support/statistics.hpp"
@@ -50,28 +51,9 @@ class Workloads {
       : link_(link), side_(side), command_(command) {}
 
   Figures latency() {
-    std::vector<std::uint64_t> stamps;
-    const std::size_t trips = calibrate([&](std::size_t count) {
-      stamps.resize(count);
-      return side_.leads() ? ping(stamps) : pong(count);
-    });
-    stamps.resize(std::max<std::size_t>(trips, 10'000));  // Enough to have a 99.9th percentile.
-    meet();
-    if (!side_.leads()) {
-      pong(stamps.size());
-      return {};
-    }
-    const double start = now();
-    const std::uint64_t first_tick = ticks();
-    ping(stamps);
-    const double tick = (now() - start) / static_cast<double>(ticks() - first_tick);
-
-    std::vector<double> times(stamps.size() - 1);
-    for (std::size_t i = 0; i < times.size(); ++i) {
-      times[i] = static_cast<double>(stamps[i + 1] - stamps[i]) * tick;
-    }
-    return {{"one_way_us", median(times) / 2 * 1e6},
-            {"round_trip_p999_us", quantile(times, 0.999) * 1e6}};
+    return time_round_trips(
+        link_, side_, command_.seconds(), [this](std::span<std::uint64_t> stamps) { ping(stamps); },
+        [this](std::size_t trips) { pong(trips); });
   }
 
   Figures rate() {
@@ -214,16 +196,13 @@ class Workloads {
     meet();
   }
 
-  // Waits for the other side, which may need this one to poll before it can get there.
-  void meet() {
-    side_.meet([this] { link_.progress(); });
-  }
-
  private:
   using Request = typename Link::Request;
 
   static constexpr Tag data_tag = 1;
   static constexpr Tag signal_tag = 2;
+
+  void meet() { meet_polling(link_, side_); }
 
   void signal() {
     link_.send(signal_, {&signal_word_, 1}, signal_tag);
@@ -233,22 +212,6 @@ class Workloads {
   void await_signal() {
     link_.receive(signal_, {&signal_word_, 1}, signal_tag);
     link_.wait(signal_);
-  }
-
-  // Warms up with ever longer calls of `run(count)`, and returns the count that fills the time.
-  template <class Run>
-  std::size_t calibrate(Run run) {
-    for (std::size_t count = 1;; count *= 2) {
-      const double start = now();
-      run(count);
-      const double elapsed = now() - start;
-      meet();
-      const double share = std::max(elapsed, side_.exchange(elapsed)) / command_.seconds();
-      // The first calls pay for pools and page faults, and would give too low a count.
-      if (share > 0.1 && count >= 4) {
-        return static_cast<std::size_t>(std::ceil(static_cast<double>(count) / share));
-      }
-    }
   }
 
   // Each side reads the clock and posts its receive just after it sends, while it has time to
@@ -293,7 +256,8 @@ class Workloads {
     };
     const auto every_word = [] { return 1U; };
     run(1, every_word);
-    const std::size_t windows = calibrate([&](std::size_t count) { run(count, stride); });
+    const std::size_t windows =
+        calibrate(link_, side_, command_.seconds(), [&](std::size_t count) { run(count, stride); });
     const double start = now();
     run(windows, stride);
     const double seconds = now() - start;

@@ -51,17 +51,6 @@ class Children {
   }
 
  private:
-  static int exit_status_of(const std::function<void()>& body) noexcept {
-    try {
-      body();
-      std::cout.flush();
-      return EXIT_SUCCESS;
-    } catch (const std::exception& error) {
-      std::cerr << error.what() << '\n';
-      return EXIT_FAILURE;
-    }
-  }
-
   static std::string describe(int status) {
     if (!WIFSIGNALED(status)) return "a process failed";
     if (WTERMSIG(status) == SIGALRM) return "the run passed its time limit";
@@ -72,6 +61,17 @@ class Children {
 };
 
 }  // namespace
+
+int exit_status_of(const std::function<void()>& body) noexcept {
+  try {
+    body();
+    std::cout.flush();
+    return EXIT_SUCCESS;
+  } catch (const std::exception& error) {
+    std::cerr << error.what() << '\n';
+    return EXIT_FAILURE;
+  }
+}
 
 std::string Side::exchange(std::string_view note) {
   if (note.size() > own_->note.size()) throw std::length_error("the note is too long");

@@ -56,6 +56,9 @@ class Side {
   std::uint64_t meetings_ = 0;
 };
 
+// Runs `body`, and reports what it throws on standard error.
+int exit_status_of(const std::function<void()>& body) noexcept;
+
 // Runs `body` in two new processes, each pinned before it can start a thread. Throws if either
 // fails or outlasts `limit`. Neither survives this call, or this process.
 void run_pair(std::chrono::seconds limit, const std::function<void(Side&)>& body);

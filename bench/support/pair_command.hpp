@@ -1,0 +1,46 @@
+// The command line of a benchmark that connects two processes: WORKLOAD shm|tcp [OPTION NUMBER]...
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <map>
+#include <span>
+#include <string>
+
+#include "support/command.hpp"
+
+namespace bench {
+
+struct PairCommand {
+  std::string transport;
+  std::size_t milliseconds = 150;
+  std::size_t size = std::size_t{64} << 10U;
+  std::size_t window = 16;
+  std::size_t stride = 1088;  // 17 cache lines, so that the stamps spread over the cache's sets.
+
+  [[nodiscard]] double seconds() const { return static_cast<double>(milliseconds) / 1e3; }
+};
+
+// `command` holds the defaults, and derives from `PairCommand` to add a `workload` and `options`.
+template <class Command, class Workload>
+Command parse_pair_command(const Parser& parser, std::span<char* const> arguments,
+                           const std::map<std::string, Workload>& workloads,
+                           std::map<std::string, std::size_t Command::*> options, Command command) {
+  options.insert({{"--ms", &Command::milliseconds},
+                  {"--size", &Command::size},
+                  {"--window", &Command::window},
+                  {"--stride", &Command::stride}});
+  parser.require(arguments.size() >= 2, "an argument is missing");
+  command.workload = parser.look_up(workloads, arguments[0]);
+  command.transport = arguments[1];
+  parser.read_options(arguments.subspan(2), options, command);
+  parser.require(command.transport == "shm" || command.transport == "tcp",
+                 "the transport is shm or tcp");
+  parser.require(std::min({command.milliseconds, command.size, command.window, command.stride}) > 0,
+                 "--ms, --size, --window and --stride may not be 0");
+  parser.require(command.size % 8 == 0 && command.stride % 8 == 0, "sizes are multiples of 8");
+  parser.require(command.size <= std::size_t{1} << 30U, "--size is at most 1 GiB");
+  return command;
+}
+
+}  // namespace bench
