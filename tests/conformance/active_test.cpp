@@ -307,7 +307,7 @@ TEST_P(ActiveApart, ALandingEndsWithItsDeadlineOrItsSender) {
         const Bytes out(huge);
         side.other.meet();
         const std::vector<Request> sent = send_numbered(side.peer, 3, out);
-        EXPECT_EQ(sent[0].wait().error, Errc::cancelled_by_peer);
+        EXPECT_EQ(sent[0].wait().error, Errc::declined);
         side.sync();
         side.other.meet();
         side.other.hear();
@@ -444,6 +444,27 @@ TEST_P(Active, AHeldTargetTakesOneWindowWhileAllElseFlows) {
   hold.release();
   EXPECT_EQ(wait_all(sent), success);
   expect_numbered(numbers, count);
+}
+
+TEST_P(Active, AStreamThatOutrunsItsHandlerDoesNotTrapTheCallingThread) {
+  static constexpr std::uint64_t count = 50;
+  // Each run lasts until the next message is here.
+  target.on_active(id, [this, caller = std::this_thread::get_id(), left = count,
+                        on_caller = 0U](ActiveMessage&) mutable {
+    if (std::this_thread::get_id() == caller) ++on_caller;
+    if (--left == 0) return numbers(on_caller);
+    peer.send_active(id, {}).detach();
+    EXPECT_TRUE(eventually([this] {
+      sender.progress();
+      target.progress();
+      return back.statistics().unhandled_active > 1;
+    }));
+  });
+  Hold hold = target.hold();
+  peer.send_active(id, {}).get();
+  sync();
+  hold.release();
+  EXPECT_LT(numbers.take(), count / 2);
 }
 
 TEST_P(Active, MessagesBehindTheWindowMayBeCancelled) {

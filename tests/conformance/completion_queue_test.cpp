@@ -381,6 +381,15 @@ TEST_P(ReceiveMany, ItEndsWhenFullOrShortOfSpaceAndLeavesTheRest) {
   }
 }
 
+TEST_P(ReceiveMany, ItEndsAfterMoreEmptyMessagesThanItHasBytes) {
+  constexpr std::size_t room = 4;
+  queue.receive_many(in.first(room), 1);
+  for (std::size_t i = 0; i < room + 2; ++i) offer(0);
+  for (std::size_t i = 0; i < room + 1; ++i) expect_message(0, 0);
+  expect_end(0);
+  EXPECT_TRUE(back.try_probe(1));
+}
+
 TEST_P(ReceiveMany, AFirstMessageThatDoesNotFitIsTruncated) {
   for (const bool posted_first : {true, false}) {
     for (const std::size_t size : each_protocol) {

@@ -313,6 +313,11 @@ TEST_F(Tasks, OneGoesOnWhileTheWorkerIsHeld) {
   EXPECT_EQ(results.size(), 2U);
 }
 
+TEST_F(Tasks, AwaitingTheCloseOfAHeldWorkerFailsRatherThanHangs) {
+  const Hold hold = worker.hold();
+  EXPECT_EQ(finish(worker.close()).get().error, Errc::blocked_in_callback);
+}
+
 TEST_F(Tasks, RunThrowsRatherThanBlockACallbackOrRunTwice) {
   scheduler.spawn(report(worker.receive({}, 1), results));
   in_callback(worker, [&] {
@@ -382,6 +387,17 @@ TEST_F(Tasks, ADestroyedForeignCoroutineCancelsAndIsNotResumed) {
   }
   worker.close().get();
   EXPECT_EQ(results.size(), 2U);
+}
+
+TEST_F(Tasks, WhatADestroyedForeignCoroutineAwaitedMayBeAwaitedAgain) {
+  const Request request = worker.receive({}, 1);
+  const auto awaiting = [&]() -> Foreign { results(co_await request); };
+  awaiting().frame.destroy();
+  awaiting();
+  self.send({}, 1).get();
+  EXPECT_EQ(results.take().error, success);
+  worker.close().get();
+  EXPECT_EQ(results.size(), 0U);
 }
 
 }  // namespace
