@@ -36,9 +36,9 @@ class AccessFault : public Conformance {
     side.worker.set_progress(Progress::manual);
     side.other.meet();
     if (initiates) {
-      halted.request =
-          puts ? side.peer.put(halted.buffer, halted.theirs, 0, {.notify = Notification{1}})
-               : side.peer.get(halted.buffer, halted.theirs, 0);
+      const RemoteRegion by_key(halted.theirs.key());
+      halted.request = puts ? side.peer.put(halted.buffer, by_key, 0, {.notify = Notification{1}})
+                            : side.peer.get(halted.buffer, by_key, 0);
     }
     // The two take turns, so no more moves than the transport holds in flight.
     for (bool my_turn = initiates, begun = false; !begun; my_turn = !my_turn) {
@@ -151,6 +151,25 @@ TEST_P(AccessFault, AStaleDescriptionNeverNamesTheKeysNextRegion) {
   });
 }
 
+TEST_P(AccessFault, ADescriptionGoesStaleThoughItsRandomKeyIsChosenAgain) {
+  pair([](Side& side) {
+    for (const Backing backing : each_backing) {
+      SCOPED_TRACE(backing);
+      Owned first(side.worker, backing, 8);
+      const RegionKey key = first.region.key();
+      const RemoteRegion stale = trade(side.peer, first.region);
+      put_word(side.peer, 5, stale);
+      side.sync();
+      first.region.deregister();
+      const Owned second(side.worker, backing, 8, {.key = key});
+      side.sync();
+      expect_refused(side.peer, stale, 0, Errc::bad_key);
+      expect_unharmed(side, second, RemoteRegion(stale.key()));
+      side.sync();
+    }
+  });
+}
+
 TEST_P(AccessFault, AKeyMeansNothingToAnotherPeer) {
   Worker user(settings);
   std::array owners{Worker(settings), Worker(settings)};
@@ -251,7 +270,8 @@ TEST_P(AccessFault, ADamagedDescriptionGrantsNothing) {
       SCOPED_TRACE(backing);
       const Owned mine(side.worker, backing, 64, {.rights = Rights::read});
       auto words = std::bit_cast<std::array<std::uint64_t, 4>>(trade(side.peer, mine.region));
-      words[2] = words[3] = most;  // The size, the rights and the rest.
+      words[2] = most;    // The size.
+      words[3] |= 0xffU;  // The rights.
       const auto damaged = std::bit_cast<RemoteRegion>(words);
       ASSERT_EQ(damaged.size(), most);
       EXPECT_EQ(get_word(side.peer, damaged), blank_word);
@@ -364,13 +384,17 @@ TEST_P(AccessFault, DeregistrationEndsAnAccessMidway) {
       },
       [](Side& side, Halted& halted) {
         const bool freed = !halted.mine.region.bytes().empty();
+        const RegionKey key = halted.mine.region.key();
         halted.mine.region.deregister();
+        // The rest of the access must not go to the key's next region.
+        const Owned next(side.worker, Backing::buffer, huge, {.key = key});
         if (!freed) halted.mine.write(pattern(huge, 2));
         side.other.tell();
         side.sync();
         if (!freed) {
           EXPECT_TRUE(holds(halted.mine.read(0, huge), 2));
         }
+        EXPECT_TRUE(next.all_blank());
         EXPECT_FALSE(side.peer.try_probe(1));
       });
 }

@@ -347,6 +347,33 @@ TEST_P(PutAndGet, AFlushGivesTheErrorOfADetachedAccessOnce) {
   });
 }
 
+TEST_P(PutAndGet, AnErrorGoesToTheFirstFlushStartedAfterItsAccess) {
+  pair(
+      [](Side& side) {
+        const Peer peer = side.peer;
+        const RemoteRegion region = take(peer);
+        side.other.stop();
+        peer.put({}, region, 0).detach();
+        const Request clean = peer.flush();
+        // Only the owner can refuse this one, so the next fails before it.
+        peer.put({}, RemoteRegion(region.key() + 1), 0).detach();
+        const Request first = peer.flush();
+        peer.put({}, region, 9).detach();
+        peer.flush().cancel();
+        const Request second = peer.flush();
+        side.other.resume();
+        EXPECT_EQ(clean.wait().error, success);
+        EXPECT_EQ(first.wait().error, Errc::bad_key);
+        EXPECT_EQ(second.wait().error, Errc::out_of_range);
+        side.sync();
+      },
+      [](Side& side) {
+        const Owned owned(side.worker, Backing::buffer, 8);
+        give(side.peer, owned.region);
+        side.sync();
+      });
+}
+
 TEST_P(PutAndGet, AFenceOrdersAccessesToTheSameBytes) {
   pair([](Side& side) {
     const Bytes before = pattern(scaled(2_MiB, huge), 1);

@@ -309,6 +309,30 @@ TEST_P(Regions, OneOutlivesItsWorkerClosedToPeers) {
   }
 }
 
+TEST_P(Regions, APeerThatUnmapsLateLeavesSurvivingMemoryAlone) {
+  settings.close_timeout = 1ms;
+  settings.log_level = LogLevel::off;
+  pair(
+      [](Side& side) {
+        const Region region = side.worker.allocate(64_KiB);
+        fill(region.bytes(), 1);
+        give(side.peer, region);
+        side.other.hear();
+        side.other.stop();
+        { const Worker doomed(std::move(side.worker)); }
+        side.other.resume();
+        side.other.hear();
+        EXPECT_TRUE(holds(region.bytes(), 1));
+      },
+      [](Side& side) {
+        EXPECT_NE(get_word(side.peer, take(side.peer)), 0U);
+        side.other.tell();
+        EXPECT_TRUE(eventually([&] { return side.peer.failure().has_value(); }));
+        { const Worker doomed(std::move(side.worker)); }
+        side.other.tell();
+      });
+}
+
 TEST_P(Regions, AForkGetsErrorsAndLeavesThemOpen) {
   pair([](Side& side) {
     each_region(side, 8, [&](Owned& mine, const RemoteRegion& theirs) {

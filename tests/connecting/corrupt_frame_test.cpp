@@ -46,6 +46,8 @@ enum Kind : std::uint8_t {
   no_reply,
   forget,
   window,
+  put_more,
+  get_more,
   data = 0xff,
 };
 
@@ -246,16 +248,19 @@ TEST(WireFormat, ADescriptionIsThese32Bytes) {
     const auto all = std::bit_cast<std::array<char, 32>>(region);
     return std::string(all.begin(), all.end());
   };
-  // The handle, the key, the size; a byte of rights, a byte of traits, and zeroes.
+  // The handle, the key, the size; a byte each of rights, flags and skew; zeroes.
   EXPECT_EQ(bytes({}), fields({0, 0, 0, 0}));
-  EXPECT_EQ(bytes(RemoteRegion(0x0102)), fields({0x0102, 0x0102, most, 0x0307}));
+  EXPECT_EQ(bytes(RemoteRegion(0x0102)), fields({0x0102, 0x0102, most, 0x03'07}));
 
   Worker worker(local());
   const Bytes memory(300);
-  const Region own = worker.register_buffer(memory, {.rights = Rights::read | Rights::atomic});
-  EXPECT_EQ(bytes(own.description()), fields({own.key(), own.key(), 300, 0x0105}));
+  const Region own =
+      worker.register_buffer(memory.from(3), {.rights = Rights::read | Rights::atomic});
+  EXPECT_EQ(bytes(own.description()).substr(8), fields({own.key(), 297, 0x03'05'05}));
+  const Region list = worker.register_buffers({memory.first(8), memory.from(200)});
+  EXPECT_EQ(bytes(list.description()).substr(8), fields({list.key(), 108, 0x01'07}));
   const Region allocated = worker.allocate(5000, {.rights = Rights::write, .key = key});
-  EXPECT_EQ(bytes(allocated.description()).substr(8), fields({key, 5000, 0x0302}));
+  EXPECT_EQ(bytes(allocated.description()).substr(8), fields({key, 5000, 0x07'02}));
   EXPECT_NE(bytes(allocated.description()).substr(0, 8), fields({key}));
 }
 
@@ -272,6 +277,7 @@ TEST(CorruptFrame, WellFormedRequestsAreServed) {
   Forger forger(server);
   forger.inject(frame(put, key, fields({1}) + "ab") + frame(notification, 3, fields({4})) +
                 frame(put_list, key, fields({8, 6, 2, 4, 1})) + frame(data, put_stream, "cde") +
+                frame(put_more, 0, fields({13, 1})) + frame(data, put_stream, "g") +
                 frame(put_list, key, fields({12, 9, 3})) + frame(data, put_stream, "f") +
                 frame(put_abort, 0) + frame(notification, 5) + frame(get, key, fields({0, 24})) +
                 frame(atomic, key, fields({wide_add | 16, 1})) + frame(map, key) +
@@ -282,7 +288,7 @@ TEST(CorruptFrame, WellFormedRequestsAreServed) {
                 frame(unmapped, 1) + frame(reply, 1, "x") + frame(confirm, 1) +
                 frame(no_handler, 1) + frame(no_reply, 1) + frame(forget, 1));
   ASSERT_EQ(forger.inward.receive({}, Forger::after).wait().error, success);
-  EXPECT_EQ(memory, ".ab.e.cd.f....../.......");
+  EXPECT_EQ(memory, ".ab.e.cd.f...g../.......");
   EXPECT_EQ(forger.inward.receive({}, 3).get().immediate, 4U);
   EXPECT_FALSE(forger.inward.try_probe(5)) << "its put was aborted";
   EXPECT_EQ(handled.take(), "hi7");
@@ -302,7 +308,9 @@ TEST(CorruptFrame, RequestsOutOfBoundsChangeNothing) {
               frame(atomic, key, fields({wide_add | offset % (wide_add / 16), 1})) +
               // It understates how far it reaches.
               frame(put_list, key, fields({8, 0, 8, offset, 8})) +
-              frame(data, put_stream, fields({0, 0})) + frame(notification, 1);
+              frame(data, put_stream, fields({0, 0})) + frame(notification, 1) +
+              // What continues a refused list is refused too.
+              frame(put_more, key, fields({0, 1})) + frame(data, put_stream, "x");
   }
   forger.inject(frames);
   ASSERT_EQ(forger.inward.receive({}, Forger::after).wait().error, success);
@@ -313,7 +321,7 @@ TEST(CorruptFrame, RequestsOutOfBoundsChangeNothing) {
 TEST(CorruptFrame, EachFaultOfARequestIsAViolation) {
   const std::string open_list = frame(put_list, key, fields({8, 0, 8}));
   const std::vector<std::pair<const char*, std::string>> faults{
-      {"the kind after the last", frame(window + 1, 0)},
+      {"the kind after the last", frame(get_more + 1, 0)},
       {"a put cut short", frame(put, key, "1234567")},
       {"a list with no extent", frame(put_list, key, "1234567")},
       {"a list with no range", frame(put_list, key, fields({8}))},
@@ -327,6 +335,9 @@ TEST(CorruptFrame, EachFaultOfARequestIsAViolation) {
       {"a request amid put data", open_list + frame(get, key, fields({0, 8}))},
       {"an abort with no list", frame(put_abort, 0)},
       {"a body on an abort", open_list + frame(put_abort, 0, "x")},
+      {"more of a put, with no range", frame(put_more, 0)},
+      {"more of a put amid its data", open_list + frame(put_more, 0, fields({8, 8}))},
+      {"more of a get, with half a range", frame(get_more, 0, fields({0}))},
       {"a get with no range", frame(get, key)},
       {"a get with half a range", frame(get, key, fields({0}))},
       {"a get too long", frame(get, key, repeated(fields({0, 1}), 257))},
@@ -459,8 +470,8 @@ TEST(CorruptFrame, RandomRequestsAndAnswersHarmOnlyTheirConnection) {
       0, 1, 8, 100, key, key, first_ticket, wide_add, active_word(8, 2), most};
   const auto any = [&] { return values.at(random() % values.size()); };
   // How many fields each kind from `put` on has, so that most frames get past the first check.
-  constexpr std::array<std::size_t, 21> shapes{2, 3, 0, 2, 3, 0, 0, 0, 3, 0, 1,
-                                               2, 5, 1, 4, 0, 0, 0, 0, 0, 1};
+  constexpr std::array<std::size_t, 23> shapes{2, 3, 0, 2, 3, 0, 0, 0, 3, 0, 1, 2,
+                                               5, 1, 4, 0, 0, 0, 0, 0, 2, 2, 1};
   for (int round = 0; round < 100; ++round) {
     Forger forger(server);
     const Bytes buffer(200);
@@ -471,7 +482,7 @@ TEST(CorruptFrame, RandomRequestsAndAnswersHarmOnlyTheirConnection) {
       std::string body;
       while (body.size() < 8 * shapes.at(shape)) body += fields({any()});
       frames +=
-          frame(static_cast<std::uint8_t>(put + shape > window ? std::size_t{data} : put + shape),
+          frame(static_cast<std::uint8_t>(put + shape > get_more ? std::size_t{data} : put + shape),
                 any(), body);
     }
     expect_violation(server, forger, frames + frame(0, 0));
