@@ -27,6 +27,9 @@ headway_warnings(headway_objects)
 
 # All that a message passes through is one unit, so that the compiler sees across its layers.
 set_target_properties(headway_objects PROPERTIES UNITY_BUILD ${HEADWAY_UNITY} UNITY_BUILD_MODE GROUP)
+# GCC otherwise spends its allowance for a unit that large, and stops inlining even the lock.
+target_compile_options(headway_objects PRIVATE
+  $<$<AND:$<CXX_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Debug>>>:--param=inline-unit-growth=100>)
 foreach(source IN LISTS headway_sources)
   if(source MATCHES "^(transport|protocol|worker/api)/|^memory/(buffer_pool|region\\.)|^engine/(context|handover|pump|task_queue)")
     set(group messages)

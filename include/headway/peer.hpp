@@ -146,8 +146,8 @@ class HEADWAY_EXPORT Peer {
                              const AccessOptions& options = {}) const noexcept;
 
   /// Completes once every earlier put, get and atomic to this peer has ended there, cancelled ones
-  /// included. It gives the first error among those that were detached, and that no earlier flush
-  /// has given. It does not wait for notifications.
+  /// included. It gives the first error among those that were detached, since the flush before it.
+  /// It does not wait for notifications.
   Request flush(const AccessOptions& options = {}) const noexcept;
 
   /// Has every earlier put, get and atomic to this peer take effect before any later one. Without

@@ -122,13 +122,4 @@ bool Hold::try_lock() noexcept {
   return true;
 }
 
-bool Hold::release() noexcept {
-  if (std::exchange(locked_, false)) return context_.unlock();
-  if (favoured_ == nullptr) return false;
-  const bool tasks_due = context_.tasks_.due();
-  return context_.handover_.leave_favoured(*std::exchange(favoured_, nullptr))
-             ? tasks_due
-             : context_.catch_up();
-}
-
 }  // namespace headway::engine

@@ -118,7 +118,15 @@ class Hold {
 
   // Releases without running tasks. Returns whether some are due: the caller must then not block
   // before it has acquired again and let the destructor run them.
-  [[nodiscard]] bool release() noexcept;
+  [[nodiscard]] bool release() noexcept {
+    if (favoured_ == nullptr) [[unlikely]] {
+      return std::exchange(locked_, false) && context_.unlock();
+    }
+    const bool tasks_due = context_.tasks_.due();
+    return context_.handover_.leave_favoured(*std::exchange(favoured_, nullptr))
+               ? tasks_due
+               : context_.catch_up();
+  }
   // Never runs tasks.
   void acquire() noexcept {
     favoured_ = context_.try_enter_favoured();

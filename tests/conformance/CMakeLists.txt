@@ -1,4 +1,6 @@
 headway_test_suite(conformance
+  access_fault_test.cpp access_test.cpp atomic_test.cpp region_test.cpp regions.cpp
+  active_test.cpp call_test.cpp completion_queue_test.cpp coroutine_test.cpp counter_test.cpp
   allocation_counter.cpp allocation_test.cpp callback_test.cpp cancel_test.cpp close_test.cpp
   exchange.cpp failure_test.cpp fixture.cpp flow_control_test.cpp handle_test.cpp hold_test.cpp
   lazy_connection_test.cpp matching_test.cpp midway.cpp notifier_test.cpp policy_test.cpp

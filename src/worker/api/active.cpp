@@ -31,6 +31,15 @@ using worker::Visit;
   });
 }
 
+[[gnu::noinline]] Operation* send_active_generally(Peer peer, HandlerId id,
+                                                   const SendBuffer& header,
+                                                   base::Bytes payload) noexcept {
+  const Visit visit(peer);
+  if (visit && visit.connection()->session().active_sender().try_send(id, header.bytes(), payload))
+    return nullptr;
+  return start_active(visit, id, header.bytes(), payload, nullptr, {});
+}
+
 Delivery* delivery_of(const ActiveMessage& message) noexcept {
   return static_cast<Delivery*>(Access::delivered(message));
 }
@@ -39,12 +48,16 @@ Delivery* delivery_of(const ActiveMessage& message) noexcept {
 
 detail::Outcome* detail::send_active(Peer peer, HandlerId id, const SendBuffer& header,
                                      std::span<const std::byte> payload) noexcept {
-  const Visit visit(peer);
-  if (visit && visit.connection()->session().active_sender().try_send(id, header.bytes(), payload))
-      [[likely]] {
-    return nullptr;
+  if (const PeerSlot* const slot = Access::slot(peer)) [[likely]] {
+    engine::Context& context = slot->home->context;
+    engine::Caller* const me = context.try_enter_favoured();
+    if (me != nullptr && slot->generation == Access::generation(peer) &&
+        slot->connection->session().active_sender().try_send(id, header.bytes(), payload))
+        [[likely]] {
+      return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Outcome*>(nullptr);
+    }
   }
-  return start_active(visit, id, header.bytes(), payload, nullptr, {});
+  return send_active_generally(peer, id, header, payload);
 }
 
 Request Peer::call(HandlerId id, SendBuffer header, SendBuffer payload, ReceiveBuffer reply,
