@@ -22,6 +22,7 @@ class Fifo {
   }
   [[nodiscard]] Value& front() noexcept { return values_[head_]; }
 
+  [[nodiscard]] bool has_room() const noexcept { return size_ < mask_; }
   // Makes room for `count` more than it holds. Throws bad_alloc.
   void make_room(std::size_t count) {
     if (size_ + count > mask_) [[unlikely]] {

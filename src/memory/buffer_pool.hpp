@@ -55,7 +55,7 @@ class BufferPool {
   static constexpr std::size_t control_size = 512;
   static constexpr std::size_t small_payload_size = 4 * base::kibibyte + 256;
   static constexpr std::size_t large_payload_size = 64 * base::kibibyte + 256;
-  static constexpr std::size_t stream_size = 384 * base::kibibyte;
+  static constexpr std::size_t stream_size = 1088 * base::kibibyte;
 
   explicit BufferPool(engine::Context& context);
   BufferPool(const BufferPool&) = delete;

@@ -17,10 +17,12 @@ void copy_between_cores(std::byte* to, base::Bytes from) noexcept;
 // to the other. The stores are ordered before any that follow.
 void copy_past_cache(std::byte* to, base::Bytes from) noexcept;
 
-// For part of a transfer of `whole` bytes. One that no cache would hold is written past the cache,
-// which spares reading it first.
+// This much is best written past the cache, which spares reading it first.
+inline constexpr std::size_t more_than_a_cache = 16 * base::mebibyte;
+
+// For part of a transfer of `whole` bytes.
 inline void copy_part(std::byte* to, base::Bytes from, std::size_t whole) noexcept {
-  (whole < 16 * base::mebibyte ? copy_between_cores : copy_past_cache)(to, from);
+  (whole < more_than_a_cache ? copy_between_cores : copy_past_cache)(to, from);
 }
 
 }  // namespace headway::os

@@ -61,6 +61,12 @@ struct Active {
   base::Bytes header{};  // While it is queued.
 };
 
+// Kept apart so that a receive stays small. Once an operation has this, it keeps it between uses.
+struct Details {
+  Remote remote;
+  Active active;
+};
+
 using DeadlineOrder = std::multimap<base::Time, Operation*>;
 
 // What few operations need, kept apart so that the rest stay small and never allocate.
@@ -129,8 +135,7 @@ struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
 
   Listener* listener = nullptr;  // These two count only if it is `listened`.
   std::uint64_t context = 0;
-  Remote remote;
-  Active active;
+  std::unique_ptr<Details> details;  // If its purpose needs them.
 
   // For one that is new or spare.
   void begin(detail::Home* owner, Purpose new_purpose) noexcept {
@@ -148,6 +153,11 @@ struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
            static_cast<std::uint8_t>(Purpose::receive);
   }
 
+  static constexpr bool needs_details(Purpose purpose) noexcept {
+    return purpose >= Purpose::active && purpose <= Purpose::flush;
+  }
+  [[nodiscard]] Remote& remote() const noexcept { return details->remote; }
+  [[nodiscard]] Active& active() const noexcept { return details->active; }
   [[nodiscard]] bool is_access() const noexcept {
     return purpose >= Purpose::put && purpose <= Purpose::atomic;
   }

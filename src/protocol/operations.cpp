@@ -19,6 +19,11 @@ Operation& Operations::make(Operation::Purpose purpose) {
     operation = spares_.take();
   }
   if (operation == nullptr) operation = new Operation;
+  if (Operation::needs_details(purpose) && !operation->details) [[unlikely]] {
+    std::unique_ptr<Operation> owner(operation);
+    owner->details = std::make_unique<Details>();
+    operation = owner.release();
+  }
   operation->begin(home_, purpose);
   operation->completion = {};
   return *operation;

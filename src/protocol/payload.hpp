@@ -55,6 +55,15 @@ class Payload {
     return bytes.empty();
   }
 
+  // The same for a few bytes, which need no call.
+  void fill_tiny(base::Bytes bytes) noexcept {
+    while (!bytes.empty() && !front_.empty()) {
+      const base::MutableBytes piece = take(bytes.size());
+      base::copy_tiny(piece.data(), bytes.first(piece.size()));
+      bytes = bytes.subspan(piece.size());
+    }
+  }
+
   // The same for the body of a data frame, which the link may have put in its place already.
   void land(base::Bytes part, std::size_t whole) noexcept {
     if (part.data() == front_.data()) return skip(part.size());

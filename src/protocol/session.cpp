@@ -35,9 +35,27 @@ void Session::attach(std::unique_ptr<transport::Link> link) {
 }
 
 bool Session::on_slots(transport::SlotRun& run) noexcept {
+  if (run.empty()) return true;
+  if (run.size_if(wire::eager) <= transport::inline_capacity) return take_tiny_tagged(run);
+  return run.size_if(wire::active) > transport::inline_capacity || take_tiny_active(run);
+}
+
+[[gnu::noinline]] bool Session::take_tiny_tagged(transport::SlotRun& run) noexcept {
   const transport::Slot* const first = run.next;
   inbound_.take_tiny_messages(run);
   return run.next == first || !matcher_.nothing_posted();
+}
+
+[[gnu::noinline, gnu::flatten]] bool Session::take_tiny_active(transport::SlotRun& run) noexcept {
+  while (!run.empty()) {
+    const std::size_t size = run.size_if(wire::active);
+    if (size > transport::inline_capacity ||
+        !active_receiver_.take_tiny(run.next->word, {run.next->body.data(), size}))
+      break;
+    run.pop();
+    if (!wants_more(wire::active)) return false;
+  }
+  return true;
 }
 
 bool Session::on_frame(transport::Kind kind, std::uint64_t word, base::Bytes body) noexcept {

@@ -9,6 +9,7 @@
 #include "engine/engine.hpp"
 #include "engine/user_code.hpp"
 #include "protocol/access.hpp"
+#include "protocol/active/delivery.hpp"
 
 namespace headway::protocol {
 
@@ -56,6 +57,9 @@ class Handlers {
     return recent_;
   }
 
+  // The last tiny message, with nothing left to decline: ready made for the next one.
+  [[nodiscard]] Delivery::Owned& spare() noexcept { return spare_; }
+
   // For a task. Calls the handler for `message`, if there still is one.
   void call(engine::Hold& hold, ActiveMessage& message) noexcept {
     Handler* const handler = find(message.id());
@@ -74,6 +78,7 @@ class Handlers {
   Handler* recent_ = nullptr;
   HandlerId recent_id_ = 0;
   const Handler* running_ = nullptr;
+  Delivery::Owned spare_;
   Table table_;
   engine::Context& context_;
   const base::Log& log_;

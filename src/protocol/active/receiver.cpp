@@ -6,14 +6,11 @@
 #include "protocol/outbound.hpp"
 
 namespace headway::protocol {
-namespace {
 
-constexpr std::size_t delivered_alignment = 16;
-constexpr std::size_t record_size = base::round_up(sizeof(Delivery), delivered_alignment);
-static_assert(record_size + wire::largest_eager + delivered_alignment <=
+static_assert(sizeof(Delivery) + wire::largest_eager + alignof(Delivery) <=
               memory::BufferPool::large_payload_size);
-
-}  // namespace
+static_assert(sizeof(Delivery) + 2 * transport::inline_capacity <=
+              memory::BufferPool::control_size);
 
 void Delivery::perform(engine::Hold& hold) noexcept {
   // The handler may take this away.
@@ -24,7 +21,10 @@ void Delivery::perform(engine::Hold& hold) noexcept {
   if (!hold) return;
   if (detail::Access::take_delivered(message) != nullptr) {
     from.decline(*this);
-    destroy();
+    Owned done(this);
+    // One that is small holds a control buffer.
+    if (cost <= wire::active_cost(transport::inline_capacity))
+      from.shared_.handlers.spare() = std::move(done);
   }
   --from.unhandled_;
   from.repay(cost);
@@ -33,6 +33,33 @@ void Delivery::perform(engine::Hold& hold) noexcept {
 bool Delivery::leave_for_later() noexcept {
   receiver->shared_.handlers.resume_soon();
   return true;
+}
+
+bool ActiveReceiver::take_tiny(std::uint64_t word, base::Bytes body) noexcept {
+  const auto [id, header_size, awaits] = wire::ActiveWord::unpack(word);
+  Handlers& handlers = shared_.handlers;
+  if (awaits != wire::ActiveWord::nothing || header_size > body.size() || inbound_.refusal() ||
+      wire::active_cost(body.size()) > window_ || !handlers.spare() ||
+      handlers.find(id) == nullptr) {
+    return false;
+  }
+  Delivery& delivery = *handlers.spare().release();
+  window_ -= wire::active_cost(body.size());
+  delivery.carry(body.first(header_size), body.subspan(header_size),
+                 [](std::byte* to, base::Bytes from) { base::copy_tiny(to, from); });
+  delivery.size = body.size() - header_size;
+  delivery.announced = false;
+  enqueue(delivery, id, body.size());
+  return true;
+}
+
+void ActiveReceiver::enqueue(Delivery& delivery, HandlerId id, std::size_t carried) noexcept {
+  delivery.id = id;
+  delivery.source = inbound_.peer();
+  delivery.receiver = this;
+  ++unhandled_;
+  inbound_.count_received(carried);
+  shared_.context.tasks().push(delivery);
 }
 
 bool ActiveReceiver::on_message(std::uint64_t word, base::Bytes body) {
@@ -75,25 +102,16 @@ bool ActiveReceiver::on_envelope(std::uint64_t word, base::Bytes body) {
     return true;
   }
 
-  const base::Bytes payload = message.carried.subspan(header_size);
-  const std::size_t payload_at = record_size + base::round_up(header_size, delivered_alignment);
-  memory::Buffer buffer = shared_.buffers.take(payload_at + payload.size());
-  std::byte* const start = buffer.data();
-  auto& delivery = *new (start) Delivery(std::move(buffer), *this);
-  base::copy(start + record_size, message.carried.first(header_size));
-  base::copy(start + payload_at, payload);
-  static_cast<detail::Delivered&>(delivery) = {.source = inbound_.peer(),
-                                               .header = {start + record_size, header_size},
-                                               .payload = {start + payload_at, payload.size()},
-                                               .size = message.size,
-                                               .id = id,
-                                               .announced = message.transfer != 0,
-                                               .expects_reply = awaits == wire::ActiveWord::reply};
+  Delivery& delivery =
+      *Delivery::make(shared_.buffers, message.carried.size() + alignof(Delivery)).release();
+  delivery.carry(message.carried.first(header_size), message.carried.subspan(header_size),
+                 [](std::byte* to, base::Bytes from) { base::copy(to, from); });
+  delivery.size = message.size;
+  delivery.announced = message.transfer != 0;
+  delivery.expects_reply = awaits == wire::ActiveWord::reply;
   delivery.transfer = message.transfer;
   delivery.ticket = message.ticket;
-  ++unhandled_;
-  inbound_.count_received(message.carried.size());
-  shared_.context.tasks().push(delivery);
+  enqueue(delivery, id, message.carried.size());
   if (awaits == wire::ActiveWord::confirmation) {
     has_confirmed_ = true;
     outbound_.control(wire::confirm, message.ticket);

@@ -5,37 +5,15 @@
 
 #include <cstdint>
 
-#include "engine/task_queue.hpp"
-#include "memory/buffer_pool.hpp"
+#include "protocol/active/delivery.hpp"
 #include "protocol/active/wire.hpp"
 #include "protocol/shared.hpp"
 
 namespace headway::protocol {
 
-class ActiveReceiver;
 class ActiveSender;
 class Inbound;
 class Outbound;
-
-// An active message that has arrived: first a task that calls its handler, and then whatever holds
-// its ActiveMessage owns it. It starts a pool's buffer, and its header and payload follow.
-struct Delivery final : detail::Delivered, engine::Task {
-  Delivery(memory::Buffer&& own, ActiveReceiver& from) noexcept
-      : Task(Timing::coarse), buffer(std::move(own)), receiver(&from) {}
-
-  void perform(engine::Hold& hold) noexcept override;
-  [[nodiscard]] bool leave_for_later() noexcept override;
-  // With the context held.
-  void destroy() noexcept {
-    const memory::Buffer own = std::move(buffer);
-    std::destroy_at(this);
-  }
-
-  memory::Buffer buffer;
-  ActiveReceiver* receiver;    // Valid until its handler has returned.
-  std::uint64_t transfer = 0;  // Of an announced payload, until it is received or declined.
-  std::uint64_t ticket = 0;    // Of a call.
-};
 
 // Takes one peer's active messages to their handlers.
 class ActiveReceiver {
@@ -44,6 +22,9 @@ class ActiveReceiver {
                  const ActiveSender& sender) noexcept
       : shared_(shared), inbound_(inbound), outbound_(outbound), sender_(sender) {}
 
+  // The usual case of `on_message`: one that fits a slot, and that nobody waits on. False, and does
+  // nothing, if it is any other.
+  [[nodiscard]] bool take_tiny(std::uint64_t word, base::Bytes body) noexcept;
   // These return false if the peer broke the protocol, and throw bad_alloc.
   [[nodiscard]] bool on_message(std::uint64_t word, base::Bytes body);
   [[nodiscard]] bool on_envelope(std::uint64_t word, base::Bytes body);
@@ -73,6 +54,7 @@ class ActiveReceiver {
   };
 
   bool admit(const Arriving& message);
+  void enqueue(Delivery& delivery, HandlerId id, std::size_t carried) noexcept;
 
   const Shared& shared_;
   Inbound& inbound_;

@@ -39,7 +39,7 @@ void ActiveSender::end(std::error_code cause) noexcept {
 
 void ActiveSender::send(Operation& operation, base::Bytes header, base::MutableBytes reply) {
   if (refusal_) return shared_.operations.finish(operation, refusal_);
-  operation.active = {};
+  operation.active() = {};
   tickets_.issue(operation, reply);
   const bool first = clear_;
   queued_.push_back(operation, Operation::Stage::active_queued);
@@ -50,7 +50,7 @@ void ActiveSender::send(Operation& operation, base::Bytes header, base::MutableB
       Extras& extras = operation.need_extras();
       extras.copy = shared_.buffers.take(header.size());
       base::copy(extras.copy.data(), header);
-      operation.active.header = {extras.copy.data(), header.size()};
+      operation.active().header = {extras.copy.data(), header.size()};
     }
     if (step == Step::no_room) link_->request_room();
   } catch (const std::bad_alloc&) {
@@ -80,7 +80,7 @@ std::error_code ActiveSender::reply_at_once(std::uint64_t ticket, base::Bytes pa
 
 void ActiveSender::reply(Operation& operation, std::uint64_t ticket) noexcept {
   if (refusal_) return shared_.operations.finish(operation, refusal_);
-  operation.active = {.replies_to = ticket};
+  operation.active() = {.replies_to = ticket};
   const bool first = replies_.empty();
   replies_.push_back(operation, Operation::Stage::active_queued);
   if (first) advance();
@@ -95,7 +95,7 @@ void ActiveSender::advance() noexcept {
     try {
       step = bytes_sent_ >= end  ? Step::no_room
              : !replies_.empty() ? send_reply(next)
-                                 : send_message(next, next.active.header);
+                                 : send_message(next, next.active().header);
     } catch (const std::bad_alloc&) {
       cancel(next, base::current_code());
     }
@@ -115,7 +115,7 @@ ActiveSender::Step ActiveSender::send_message(Operation& operation, base::Bytes 
                       : announced || !is_known(id)                  ? wire::ActiveWord::confirmation
                                                                     : wire::ActiveWord::nothing;
   const std::uint64_t word = wire::ActiveWord{id, header.size(), awaits}.pack();
-  const std::uint64_t ticket = operation.active.ticket;
+  const std::uint64_t ticket = operation.active().ticket;
   if (announced) {
     if (!outbound_.announce(operation, wire::active_envelope, word, ticket, header)) {
       return Step::no_room;
@@ -145,7 +145,7 @@ ActiveSender::Step ActiveSender::send_message(Operation& operation, base::Bytes 
 
 ActiveSender::Step ActiveSender::send_reply(Operation& operation) {
   const base::Bytes payload = operation.payload.front();
-  const std::uint64_t ticket = operation.active.replies_to;
+  const std::uint64_t ticket = operation.active().replies_to;
   if (payload.size() > wire::largest_eager) {
     return outbound_.announce(operation, wire::reply_envelope, ticket, {}, {}) ? Step::sent
                                                                                : Step::no_room;
@@ -159,7 +159,7 @@ ActiveSender::Step ActiveSender::send_reply(Operation& operation) {
 
 // Its own buffers are free, and it is in no queue.
 void ActiveSender::after_sending(Operation& operation) noexcept {
-  Ticket& ticket = *tickets_.find(operation.active.ticket);
+  Ticket& ticket = *tickets_.find(operation.active().ticket);
   if (operation.purpose != Operation::Purpose::call) {
     unconfirmed_.push_back(operation, Operation::Stage::unanswered);
   } else if (ticket.answer) {
@@ -177,7 +177,7 @@ void ActiveSender::on_transferred(Operation& operation, std::error_code result) 
     // A handler may reply to a call without wanting its payload.
     result = calls ? std::error_code{} : Errc::declined;
   }
-  if (result || operation.active.ticket == 0) return retire(operation, result);
+  if (result || operation.active().ticket == 0) return retire(operation, result);
   after_sending(operation);
 }
 
@@ -254,7 +254,7 @@ void ActiveSender::conclude_call(Ticket& ticket) noexcept {
 
 void ActiveSender::cancel(Operation& operation, std::error_code reason) noexcept {
   if (operation.purpose == Operation::Purpose::reply)
-    outbound_.control(wire::no_reply, operation.active.replies_to);
+    outbound_.control(wire::no_reply, operation.active().replies_to);
   OperationQueue::erase(operation);
   retire(operation, reason);
   // What it held up may be able to go now, and a close to finish.
@@ -264,7 +264,7 @@ void ActiveSender::cancel(Operation& operation, std::error_code reason) noexcept
 
 // For one that is in no queue.
 void ActiveSender::retire(Operation& operation, std::error_code result) noexcept {
-  if (Ticket* const ticket = tickets_.find(operation.active.ticket)) {
+  if (Ticket* const ticket = tickets_.find(operation.active().ticket)) {
     if (ticket->answer && ticket->answer->transfer != 0) {
       inbound_.decline_offer(ticket->answer->transfer);
     }

@@ -37,7 +37,7 @@ class Tickets {
     ticket.operation = &operation;
     ticket.reply = reply;
     ticket.answer.reset();
-    operation.active.ticket = std::uint64_t{++ticket.generation} << 32U | (place + 1);
+    operation.active().ticket = std::uint64_t{++ticket.generation} << 32U | (place + 1);
   }
 
   // Null if it has been given back. Valid until the next `issue`.
@@ -49,7 +49,7 @@ class Tickets {
   }
 
   void give_back(Ticket& ticket) noexcept {
-    std::exchange(ticket.operation, nullptr)->active.ticket = 0;
+    std::exchange(ticket.operation, nullptr)->active().ticket = 0;
     ticket.next_free =
         std::exchange(first_free_, static_cast<std::uint32_t>(&ticket - tickets_.data()));
   }

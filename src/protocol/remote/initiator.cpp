@@ -33,14 +33,18 @@ void Initiator::end(std::error_code cause) noexcept {
 
 void Initiator::start(Operation& operation) {
   if (refusal_) return operations_.finish(operation, refusal_);
-  operation.remote.round = unobserved_.round();
+  operation.remote().round = unobserved_.round();
   if (operation.purpose == Operation::Purpose::flush) {
     unobserved_.end_round();
   } else {
     ++accesses_;
+    volume_ = std::max(unfinished_bytes_ == 0 ? 0 : volume_,
+                       unfinished_bytes_ + operation.completion.size);
+    unfinished_bytes_ += operation.completion.size;
   }
-  operation.remote.epoch = epoch_;
+  operation.remote().epoch = epoch_;
   const bool first = queued_.empty();
+  if (first && try_send_at_once(operation)) return;
   queued_.push_back(operation, Operation::Stage::access_queued);
   // A large one stays for a poll: posting should be quick.
   if (first) advance(operation.completion.size <= largest_at_once ? largest_at_once : 0);
@@ -61,7 +65,7 @@ bool Initiator::try_flush() const noexcept {
 // The peer carries out requests in turn, but for gets, whose data may have to wait for room.
 void Initiator::raise_barriers() noexcept {
   os::full_fence();  // Between direct stores and the loads after them.
-  issuing_epoch_ = queued_.empty() ? epoch_ : queued_.first()->remote.epoch;
+  issuing_epoch_ = queued_.empty() ? epoch_ : queued_.first()->remote().epoch;
   direct_barrier_ = requests_;
   frame_barrier_ = last_get_;
   if (answers_ < direct_barrier_) deselect();
@@ -89,7 +93,7 @@ void Initiator::advance(std::size_t allowance) noexcept {
 
 // For the first in the queue.
 Initiator::Step Initiator::issue(Operation& operation, std::size_t& allowance) {
-  if (operation.remote.epoch != issuing_epoch_) raise_barriers();
+  if (operation.remote().epoch != issuing_epoch_) raise_barriers();
   if (operation.purpose == Operation::Purpose::flush) {
     os::full_fence();  // As in `try_flush`.
     leave_queue(operation);
@@ -108,8 +112,8 @@ Initiator::Step Initiator::issue(Operation& operation, std::size_t& allowance) {
 // The first access to a region that may be mapped asks for that, and waits. The answer follows all
 // earlier ones, so a direct access never overtakes a request for the same region.
 Initiator::Step Initiator::choose_route(Operation& operation) {
-  const RegionKey name = operation.remote.name;
-  if (shares_memory_ && operation.remote.may_be_mapped) {
+  const RegionKey name = operation.remote().name;
+  if (shares_memory_ && operation.remote().may_be_mapped) {
     if (asked_for_) return Step::waits_for_peer;
     if (mapped_.find(name) != nullptr) {
       head_.route = Head::Route::direct;
@@ -141,7 +145,7 @@ void Initiator::cancel(Operation& operation, std::error_code reason) noexcept {
   if (operation.stage == Operation::Stage::accessing) {
     disown_requests(operation);
     OperationQueue::erase(operation);
-    if (operation.remote.notifies) --late_notifications_;
+    if (operation.remote().notifies) --late_notifications_;
   } else if (&operation == queued_.first()) {
     if (head_.route == Head::Route::frames) disown_requests(operation);
     owes_abort_ |= head_.data_left > 0;
@@ -156,9 +160,10 @@ void Initiator::cancel(Operation& operation, std::error_code reason) noexcept {
 
 // For one that is in no queue.
 void Initiator::retire(Operation& operation, std::error_code result) noexcept {
-  if (!result && operation.remote.notifies) return hand_on_notification(operation);
+  unfinished_bytes_ -= operation.completion.size;
+  if (!result && operation.remote().notifies) return hand_on_notification(operation);
   if (result && operation.is_access() && operation.is_unobserved())
-    unobserved_.note(operation.remote.round, result);
+    unobserved_.note(operation.remote().round, result);
   operations_.finish(operation, result);
 }
 
@@ -172,7 +177,7 @@ void Initiator::hand_on_notification(Operation& put) noexcept {
 void Initiator::finish_flushes() noexcept {
   while (!flushes_.empty() && flushes_.first()->transfer <= answers_) {
     Operation& flush = *flushes_.pop_front();
-    operations_.finish(flush, unobserved_.take_until(flush.remote.round));
+    operations_.finish(flush, unobserved_.take_until(flush.remote().round));
   }
 }
 

@@ -113,6 +113,7 @@ class Initiator {
   void copy(Operation& operation, const memory::Window& window, std::size_t& allowance) noexcept;
 
   Step issue_by_frames(Operation& operation, std::size_t& allowance);
+  bool try_send_at_once(Operation& operation) noexcept;
   bool send_whole(Operation& operation) noexcept;
   bool send_list(Operation& operation) noexcept;
   void note_request(const Unanswered& request) noexcept;
@@ -137,6 +138,8 @@ class Initiator {
   OperationQueue issued_;
   OperationQueue flushes_;
   UnobservedFailures unobserved_;
+  std::size_t unfinished_bytes_ = 0;
+  std::size_t volume_ = 0;  // The most of those since there were none: what the cache must hold.
   std::size_t late_notifications_ = 0;  // Issued puts whose notification awaits their answer.
 
   // Requests are numbered from 1. An operation's `transfer` is the number before its first.

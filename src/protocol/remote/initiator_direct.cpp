@@ -19,7 +19,7 @@ void Initiator::select(RegionKey name) noexcept {
 }
 
 Initiator::Step Initiator::issue_directly(Operation& operation, std::size_t& allowance) noexcept {
-  const Remote& remote = operation.remote;
+  const Remote& remote = operation.remote();
   if (answers_ < direct_barrier_ || (remote.notifies && late_notifications_ > 0)) {
     return Step::waits_for_peer;
   }
@@ -56,8 +56,10 @@ void Initiator::copy(Operation& operation, const memory::Window& window,
     if (own.size() <= base::tiny) {
       writes ? memory::write_tiny(place, own) : memory::read_tiny(place, own);
     } else {
-      os::copy_part(writes ? place : own.data(), {writes ? own.data() : place, own.size()},
-                    operation.completion.size);
+      std::byte* const to = writes ? place : own.data();
+      const base::Bytes from(writes ? own.data() : place, own.size());
+      // At these sizes the system's own copy is the quickest that uses the cache.
+      volume_ < os::more_than_a_cache ? base::copy(to, from) : os::copy_past_cache(to, from);
     }
     allowance -= std::min(allowance, std::max(own.size(), least_charge));
   }

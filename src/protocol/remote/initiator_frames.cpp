@@ -13,13 +13,27 @@ constexpr std::size_t most_bytes_awaited = 4 * wire::largest_request;
 
 // Whether one frame asks for all of it, and carries any data.
 bool is_whole_in_a_frame(const Operation& access) noexcept {
-  return !access.remote.batched &&
+  return !access.remote().batched &&
          access.completion.size <= (access.purpose == Operation::Purpose::put
                                         ? wire::largest_eager
                                         : wire::largest_request);
 }
 
 }  // namespace
+
+// The usual case of going through an empty queue: a word, with nothing in its way.
+bool Initiator::try_send_at_once(Operation& operation) noexcept {
+  const Remote& remote = operation.remote();
+  if (link_ == nullptr || !operation.is_access() || operation.completion.size > base::tiny ||
+      remote.batched || remote.notifies || (shares_memory_ && remote.may_be_mapped) ||
+      owes_abort_ || answers_ < frame_barrier_ || weight_ >= wire::request_window ||
+      !unanswered_.has_room() || !send_whole(operation)) {
+    return false;
+  }
+  operation.transfer = requests_ - 1;
+  issued_.push_back(operation, Operation::Stage::accessing);
+  return true;
+}
 
 Initiator::Step Initiator::issue_by_frames(Operation& operation, std::size_t& allowance) {
   if (answers_ < frame_barrier_) return Step::waits_for_peer;
@@ -37,7 +51,7 @@ Initiator::Step Initiator::issue_by_frames(Operation& operation, std::size_t& al
     } else if (weight_ + (whole ? 1 : wire::most_ranges) > wire::request_window ||
                (gets && bytes_awaited_ >= most_bytes_awaited)) {
       step = Step::waits_for_peer;
-    } else if (allowance == 0 && (!gets || operation.remote.batched)) {
+    } else if (allowance == 0 && (!gets || operation.remote().batched)) {
       step = Step::no_room;
     } else {
       unanswered_.make_room(1);
@@ -56,7 +70,7 @@ Initiator::Step Initiator::issue_by_frames(Operation& operation, std::size_t& al
 }
 
 bool Initiator::send_whole(Operation& operation) noexcept {
-  const Remote& remote = operation.remote;
+  const Remote& remote = operation.remote();
   const std::uint64_t size = operation.completion.size;
   const auto send = [&](wire::Kind kind, std::uint64_t first, base::Bytes rest) {
     if (!send_pair(*link_, slots_, kind, remote.name, base::bytes_of(first), rest)) return false;
@@ -94,8 +108,8 @@ bool Initiator::send_list(Operation& operation) noexcept {
                  first  ? kind
                  : gets ? wire::get_more
                         : wire::put_more,
-                 operation.remote.name,
-                 first && !gets ? base::bytes_of(operation.remote.extent) : base::Bytes{},
+                 operation.remote().name,
+                 first && !gets ? base::bytes_of(operation.remote().extent) : base::Bytes{},
                  std::as_bytes(std::span(ranges).first(count)))) {
     return false;
   }
@@ -123,11 +137,11 @@ void Initiator::note_request(const Unanswered& request) noexcept {
 void Initiator::await_answers(Operation& operation) noexcept {
   leave_queue(operation);
   issued_.push_back(operation, Operation::Stage::accessing);
-  if (!operation.remote.notifies) return;
+  if (!operation.remote().notifies) return;
   Completion& message = operation.completion;
   if (late_notifications_ == 0 && requests_ == operation.transfer + 1 &&
       outbound_.try_notify(message.tag, message.immediate)) {
-    operation.remote.notifies = false;
+    operation.remote().notifies = false;
     message.immediate.reset();
   } else {
     ++late_notifications_;
@@ -153,9 +167,9 @@ bool Initiator::on_done(std::uint64_t value) noexcept {
   if (request.kind == wire::map || request.bytes_left > sizeof value) return false;
   if (Operation* const operation = request.operation) {
     if (request.kind == wire::get) {
-      operation->payload.fill(base::bytes_of(value).first(request.bytes_left), sizeof value);
+      operation->payload.fill_tiny(base::bytes_of(value).first(request.bytes_left));
     } else if (request.kind == wire::atomic) {
-      memory::give_previous(operation->payload.front().data(), value, operation->remote.step);
+      memory::give_previous(operation->payload.front().data(), value, operation->remote().step);
     }
   }
   take_answer({});
@@ -182,7 +196,7 @@ bool Initiator::on_data(base::Bytes part) noexcept {
   Unanswered& request = unanswered_.front();
   if (request.kind != wire::get || part.size() > request.bytes_left) return false;
   if (Operation* const operation = request.operation) {
-    operation->payload.land(part, operation->completion.size);
+    operation->payload.land(part, volume_);
   }
   request.bytes_left -= static_cast<std::uint32_t>(part.size());
   bytes_awaited_ -= part.size();
@@ -201,7 +215,7 @@ void Initiator::take_answer(std::error_code result) noexcept {
       cancel(*operation, result);
     } else if (request.last) {
       OperationQueue::erase(*operation);
-      if (operation->remote.notifies) --late_notifications_;
+      if (operation->remote().notifies) --late_notifications_;
       retire(*operation, {});
     }
   }

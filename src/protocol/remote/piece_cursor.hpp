@@ -19,9 +19,9 @@ class PieceCursor {
   // Moves past the next piece, or `limit` bytes of it.
   wire::Range take(const Operation& access, std::size_t limit) noexcept {
     const wire::Range whole =
-        access.remote.batched
+        access.remote().batched
             ? wire::Range{access.extras->offsets[piece_], access.extras->pieces[piece_].size()}
-            : wire::Range{access.remote.offset, access.completion.size};
+            : wire::Range{access.remote().offset, access.completion.size};
     const wire::Range taken{whole.offset + within_,
                             std::min<std::uint64_t>(limit, whole.size - within_)};
     passed_ += taken.size;

@@ -55,7 +55,7 @@ bool Responder::on_request(wire::Kind kind, RegionKey name, base::Bytes body) {
              on_put_list(regions_.find(name), base::load<std::uint64_t>(body.data()),
                          body.subspan(sizeof(std::uint64_t)));
     case wire::put_more: return on_put_list(regions_.find_again(handle_), 0, body);
-    case wire::get: return on_get(regions_.find(name), body);
+    case wire::get: return try_get_word(name, body) || on_get(regions_.find(name), body);
     case wire::get_more: return on_get(regions_.find_again(handle_), body);
     case wire::atomic: return on_atomic(name, body);
     case wire::put_abort:
@@ -122,7 +122,20 @@ bool Responder::on_data(base::Bytes part) noexcept {
   return true;
 }
 
-bool Responder::on_get(const memory::Region* region, base::Bytes body) {
+// The usual case of `on_get`, whose data fits the answer itself.
+bool Responder::try_get_word(RegionKey name, base::Bytes body) noexcept {
+  if (body.size() != sizeof(wire::Range)) return false;
+  const auto range = base::load<wire::Range>(body.data());
+  const memory::Region* const region = regions_.find(name);
+  std::uint64_t value = 0;
+  if (range.size > sizeof value || check(region, Rights::read, range) != Errc{}) return false;
+  region->read_tiny(range.offset, std::as_writable_bytes(std::span(&value, 1)).first(range.size));
+  handle_ = region->handle();
+  answer({}, value);
+  return true;
+}
+
+[[gnu::noinline]] bool Responder::on_get(const memory::Region* region, base::Bytes body) {
   const RangeList listed{body};
   if (!listed.well_formed()) return false;
   std::array<wire::Range, wire::most_ranges> ranges;
@@ -142,12 +155,6 @@ bool Responder::on_get(const memory::Region* region, base::Bytes body) {
     return true;
   }
   const bool first = answers_.empty();
-  if (first && listed.size() == 1 && total <= sizeof(std::uint64_t)) {
-    std::uint64_t value = 0;
-    region->read_tiny(ranges[0].offset, std::as_writable_bytes(std::span(&value, 1)).first(total));
-    answer({}, value);
-    return true;
-  }
   answers_.make_room(listed.size());
   for (std::size_t index = 0; index < listed.size(); ++index) {
     answers_.push_back({wire::data, index + 1 == listed.size(), handle_, ranges[index]});

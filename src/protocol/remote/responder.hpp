@@ -54,6 +54,7 @@ class Responder {
 
   bool on_put(RegionKey name, base::Bytes body) noexcept;
   bool on_put_list(const memory::Region* region, std::uint64_t extent, base::Bytes body);
+  bool try_get_word(RegionKey name, base::Bytes body) noexcept;
   bool on_get(const memory::Region* region, base::Bytes body);
   bool on_atomic(RegionKey name, base::Bytes body) noexcept;
   void answer(Errc refusal, std::uint64_t value = 0) noexcept;

@@ -19,8 +19,10 @@ constexpr base::Duration grace_period = 250us;
 constexpr std::uint64_t frames_to_heat = 4;
 constexpr std::uint64_t passes_to_cool = 4096;
 
-// The clock costs several polls, and would delay the very answer that is awaited.
-constexpr std::uint64_t passes_per_chase = 8;
+// The clock costs several polls, and would delay the very answer that is awaited. So while polls
+// come this densely, only some of them look at it.
+constexpr std::uint64_t passes_per_chase = 64;
+constexpr base::Duration dense_chases = 20us;
 
 std::vector<std::string> devices() {
   const os::Mapping trial(os::make_shared_memory(sizeof(Board)), sizeof(Board));
@@ -101,7 +103,7 @@ bool ShmTransport::poll() noexcept {
     moved = true;
   }
   if (board_->ready.load(std::memory_order_relaxed) == 0 && pending_.empty() &&
-      wanting_room_.empty() && expecting_.empty()) [[likely]] {
+      wanting_room_.empty() && (expecting_.empty() || passes_ < next_chase_pass_)) [[likely]] {
     return moved;
   }
   return poll_the_rest() || moved;
@@ -118,8 +120,11 @@ bool ShmTransport::poll_the_rest() noexcept {
     link.sink_->on_room();
     moved = true;
   });
-  if (!moved && !expecting_.empty() && passes_ % passes_per_chase == 0) {
-    chase_answers(base::Clock::now());
+  if (!moved && !expecting_.empty() && passes_ >= next_chase_pass_) {
+    const base::Time now = base::Clock::now();
+    const bool dense = now - std::exchange(last_chase_, now) < dense_chases;
+    next_chase_pass_ = passes_ + (dense ? passes_per_chase : 1);
+    chase_answers(now);
   }
   return moved;
 }

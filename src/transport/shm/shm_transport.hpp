@@ -49,6 +49,7 @@ class ShmTransport final : public Transport {
   std::array<ShmLink*, 8> hot_{};
   std::size_t hot_count_ = 0;
   std::uint64_t passes_ = 0;
+  std::uint64_t next_chase_pass_ = 0;
   Board* board_ = nullptr;
   base::IntrusiveList<ShmLink, Pending> pending_;  // May have frames, or an end, to deliver.
   base::IntrusiveList<ShmLink, WantsRoom> wanting_room_;
@@ -65,6 +66,7 @@ class ShmTransport final : public Transport {
   engine::Timer grace_timer_;
   bool armed_ = false;
   bool chase_timer_pending_ = false;
+  base::Time last_chase_;
   engine::Timer chase_timer_;  // Stands in for polls while armed.
 };
 

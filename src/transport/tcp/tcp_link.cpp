@@ -13,20 +13,27 @@ using namespace std::chrono_literals;
 
 // The kind (8 bits) below the body's size (24), then the word.
 constexpr std::size_t header_size = 12;
-constexpr std::size_t longest_bulk = 256 * base::kibibyte;
+constexpr std::size_t longest_bulk = 1088 * base::kibibyte;
 
 // What the kernel passes down its stack as one packet, at least. A round size with a header spills
 // a few bytes into one more, which costs nearly as much as a full one.
 constexpr std::size_t packet_size = 65'000;
-constexpr std::size_t bulk_size = 4 * packet_size - header_size;
+// Long frames move more, but what the socket does not take of one must be copied. So after a stall
+// they are short, until this many writes have gone through whole.
+constexpr std::size_t long_bulk_size = 17 * packet_size - header_size;
+constexpr std::size_t short_bulk_size = 4 * packet_size - header_size;
+constexpr std::uint32_t writes_to_recover = 64;
 
 // Up to this size, copying a body costs less than a system call for it.
 constexpr std::size_t largest_copied = 16 * base::kibibyte;
+// Into the buffer, where more would only make more of it resident.
+constexpr std::size_t largest_read = 384 * base::kibibyte;
 constexpr std::size_t cork_capacity = 60 * base::kibibyte;
 // A frame this soon after a write, with no poll between, is taken as part of a burst.
 constexpr base::Duration burst_gap = 20us;
 
-static_assert(StreamBuffer::capacity >= header_size + bulk_size &&
+static_assert(StreamBuffer::capacity >= header_size + long_bulk_size &&
+              long_bulk_size <= longest_bulk &&
               StreamBuffer::capacity >= 2 * (header_size + largest_body) &&
               most_pieces < os::Socket::most_pieces);
 
@@ -42,7 +49,9 @@ void TcpLink::start(FrameSink& sink) {
   transport_.update_interest(*this);
 }
 
-std::size_t TcpLink::largest_bulk() const noexcept { return bulk_size; }
+std::size_t TcpLink::largest_bulk() const noexcept {
+  return wary_writes_ > 0 ? short_bulk_size : long_bulk_size;
+}
 
 void TcpLink::append_header(Kind kind, std::uint64_t word, std::size_t size) noexcept {
   std::byte* const header = output_.room().data();
@@ -133,6 +142,7 @@ std::size_t TcpLink::note_write(const os::Moved& moved, std::size_t offered) noe
   if (moved.ended) fail_later(moved.error());
   const bool stalled = !moved.ended && moved.bytes < offered;
   if (std::exchange(stalled_, stalled) != stalled) transport_.update_interest(*this);
+  wary_writes_ = stalled ? writes_to_recover : wary_writes_ - std::min(wary_writes_, 1U);
   if (stalled) transport_.note_stall(*this);
   return moved.bytes;
 }
@@ -178,6 +188,7 @@ bool TcpLink::read() noexcept {
 os::Moved TcpLink::fill_input() noexcept {
   if (input_.room().size() < header_size + largest_body) input_.compact();
   base::MutableBytes room = input_.room();
+  room = room.first(std::min(room.size(), largest_read));
   base::MutableBytes landing;
   if (bulk_left_ > 0) {
     landing = sink_->landing(bulk_word_);

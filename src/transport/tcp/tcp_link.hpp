@@ -69,6 +69,7 @@ class TcpLink final : public Link,
   bool stalled_ = false;  // The socket took less than it was offered.
   bool broken_ = false;   // It will take no more.
   bool room_requested_ = false;
+  std::uint32_t wary_writes_ = 0;
   std::uint64_t last_write_pass_ = ~std::uint64_t{0};
   base::Time last_write_time_;
 

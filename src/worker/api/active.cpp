@@ -76,7 +76,7 @@ void detail::drop(Delivered* message) noexcept {
   const Visit visit(delivery.source);
   if (visit.failure() == Errc::forked) return;
   if (visit) visit.connection()->session().active_receiver().decline(delivery);
-  delivery.destroy();  // A visit holds the context, whether or not it finds the peer.
+  Delivery::Destroy()(&delivery);  // A visit holds the context, whether or not it finds the peer.
 }
 
 void ActiveMessage::decline() noexcept {

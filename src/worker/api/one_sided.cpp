@@ -93,9 +93,9 @@ Operation* start_access(const Visit& visit, Purpose purpose, const RemoteRegion&
     worker::Connection& connection = *visit.connection();
     operation.pattern.source = &connection.session();
     operation.completion.source = connection.peer();
-    operation.remote = {.name = Access::handle(region),
-                        .may_be_mapped = Access::may_be_mapped(region),
-                        .notifies = options.notify.has_value()};
+    operation.remote() = {.name = Access::handle(region),
+                          .may_be_mapped = Access::may_be_mapped(region),
+                          .notifies = options.notify.has_value()};
     if (options.notify) operation.completion.tag = options.notify->tag;
     if (const Errc refusal = describe(operation); refusal != Errc{}) {
       return visit.core()->operations().finish(operation, refusal);
@@ -119,13 +119,13 @@ template <class Kind>
   }
   return start_access(visit, Kind::purpose, region, options, [&](Operation& operation) {
     operation.completion.size = access.size();
-    operation.remote.offset = offset;
-    operation.remote.extent = offset + access.size();
+    operation.remote().offset = offset;
+    operation.remote().extent = offset + access.size();
     const Errc refusal = check(region, Kind::needed, offset, access.size());
     if constexpr (Kind::purpose == Purpose::atomic) {
       operation.payload = protocol::Payload(
           base::MutableBytes(access.previous, access.previous != nullptr ? access.size() : 0));
-      operation.remote.step = *access.step;
+      operation.remote().step = *access.step;
       return refusal != Errc{} ? refusal : check(region, *access.step, offset);
     } else {
       operation.payload = protocol::Payload(access.own);
@@ -186,8 +186,8 @@ Errc set_batch(Operation& operation, std::span<const BasicPiece<Byte>> batch,
   }
   operation.completion.size = total;
   operation.payload = protocol::Payload(std::span<const base::MutableBytes>(pieces));
-  operation.remote.batched = !pieces.empty();
-  operation.remote.offset = operation.remote.extent = extent;
+  operation.remote().batched = !pieces.empty();
+  operation.remote().offset = operation.remote().extent = extent;
   return refusal;
 }
 
