@@ -9,30 +9,29 @@ namespace headway::protocol {
 
 void Collector::adopt(Operation& operation, std::uint64_t context) noexcept {
   operation.listen(*this, context);
-  unfinished_.push_back(operation);
+  unfinished_.push_back(*operation.details);
   ++unfinished_count_;
 }
 
 void Collector::on_finished(Operation& operation) noexcept {
-  unfinished_.erase(operation);
+  unfinished_.erase(*operation.details);
   --unfinished_count_;
-  record(operation.completion, operation.context);
+  record(operation.completion, operation.context());
   shared_->operations.recycle(operation);
   note_change();
 }
 
 std::size_t Collector::cancel(std::optional<std::uint64_t> context) noexcept {
   // Set aside first, since ending one may end others.
-  base::IntrusiveList<Operation, Listened> doomed;
-  unfinished_.for_each([&](Operation& operation) {
-    if (context && operation.context != *context) return;
-    unfinished_.erase(operation);
-    doomed.push_back(operation);
+  base::IntrusiveList<Details> doomed;
+  unfinished_.for_each([&](Details& details) {
+    if (context && details.context != *context) return;
+    unfinished_.erase(details);
+    doomed.push_back(details);
   });
   const std::size_t count = doomed.count();
-  while (Operation* const operation = doomed.first()) {
-    protocol::cancel(*operation, Errc::cancelled, *shared_);
-  }
+  while (const Details* const first = doomed.first())
+    protocol::cancel(first->operation, Errc::cancelled, *shared_);
   return count;
 }
 

@@ -16,7 +16,7 @@ class Collector : public Listener, public base::ListNode<Collector> {
   // Null once the worker has gone.
   [[nodiscard]] const Shared* worker() const noexcept { return shared_; }
 
-  // Takes an unfinished operation of its worker's, which has no other listener.
+  // Takes an unfinished operation of its worker's, which has its details and no other listener.
   void adopt(Operation& operation, std::uint64_t context) noexcept;
   // The same for one that has finished.
   void add_result(const Completion& completion, std::uint64_t context) noexcept {
@@ -50,7 +50,7 @@ class Collector : public Listener, public base::ListNode<Collector> {
 
   const Shared* shared_ = nullptr;
   bool closed_ = false;  // No new operation of the worker's can succeed.
-  base::IntrusiveList<Operation, Listened> unfinished_;
+  base::IntrusiveList<Details> unfinished_;
   std::size_t unfinished_count_ = 0;
   OperationQueue watchers_;  // Each has its threshold as its `transfer`.
   std::uint64_t lowest_threshold_ = 0;

@@ -38,9 +38,6 @@ class Listener {
   virtual void on_finished(Operation& operation) noexcept = 0;
 };
 
-// The role of a list that a listener keeps its operations in.
-struct Listened;
-
 // Where a put, get or atomic goes.
 struct Remote {
   RegionKey name = 0;
@@ -61,8 +58,14 @@ struct Active {
   base::Bytes header{};  // While it is queued.
 };
 
-// Kept apart so that a receive stays small. Once an operation has this, it keeps it between uses.
-struct Details {
+// Kept apart because matching among many receives slows with their size. Once an operation has
+// this, it keeps it between uses. A listener may keep it in a list.
+struct Details : base::ListNode<> {
+  explicit Details(Operation& owner) noexcept : operation(owner) {}
+
+  Operation& operation;
+  Listener* listener = nullptr;  // These two count only if it is `listened`.
+  std::uint64_t context = 0;
   Remote remote;
   Active active;
 };
@@ -82,7 +85,7 @@ struct Extras {
 
 // One send, receive, access or wait. It is in at most one queue, which its stage names. Its
 // Request, or else its listener or the worker, recycles it.
-struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
+struct Operation : detail::Outcome, Posted {
   enum class Stage : std::uint8_t {
     idle,           // In no queue: being started, or finished.
     queued,         // A send that has not left.
@@ -132,10 +135,7 @@ struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
   std::unique_ptr<Extras> extras;
   Operation* next_spare = nullptr;
   base::Time since;
-
-  Listener* listener = nullptr;  // These two count only if it is `listened`.
-  std::uint64_t context = 0;
-  std::unique_ptr<Details> details;  // If its purpose needs them.
+  std::unique_ptr<Details> details;
 
   // For one that is new or spare.
   void begin(detail::Home* owner, Purpose new_purpose) noexcept {
@@ -153,9 +153,11 @@ struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
            static_cast<std::uint8_t>(Purpose::receive);
   }
 
-  static constexpr bool needs_details(Purpose purpose) noexcept {
-    return purpose >= Purpose::active && purpose <= Purpose::flush;
+  // Throws bad_alloc. The next three, and `listen`, need it.
+  void need_details() {
+    if (!details) details = std::make_unique<Details>(*this);
   }
+  [[nodiscard]] std::uint64_t context() const noexcept { return details->context; }
   [[nodiscard]] Remote& remote() const noexcept { return details->remote; }
   [[nodiscard]] Active& active() const noexcept { return details->active; }
   [[nodiscard]] bool is_access() const noexcept {
@@ -175,8 +177,8 @@ struct Operation : detail::Outcome, Posted, base::ListNode<Listened> {
   }
 
   void listen(Listener& its_listener, std::uint64_t its_context) noexcept {
-    listener = &its_listener;
-    context = its_context;
+    details->listener = &its_listener;
+    details->context = its_context;
     flags |= listened;
   }
   Extras& need_extras() {

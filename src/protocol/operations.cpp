@@ -19,14 +19,20 @@ Operation& Operations::make(Operation::Purpose purpose) {
     operation = spares_.take();
   }
   if (operation == nullptr) operation = new Operation;
-  if (Operation::needs_details(purpose) && !operation->details) [[unlikely]] {
-    std::unique_ptr<Operation> owner(operation);
-    owner->details = std::make_unique<Details>();
-    operation = owner.release();
-  }
   operation->begin(home_, purpose);
   operation->completion = {};
   return *operation;
+}
+
+Operation& Operations::make_detailed(Operation::Purpose purpose) {
+  Operation& operation = make(purpose);
+  try {
+    operation.need_details();
+  } catch (const std::bad_alloc&) {
+    recycle(operation);
+    throw;
+  }
+  return operation;
 }
 
 void Operations::recycle(Operation& operation) noexcept {
@@ -63,7 +69,7 @@ void Operations::finish_flagged(Operation& operation) noexcept {
   if ((operation.flags & Operation::detached) != 0) return recycle(operation);
   const std::uint8_t flags = operation.flags;
   operation.done.store(true, std::memory_order_release);
-  if ((flags & Operation::listened) != 0) operation.listener->on_finished(operation);
+  if ((flags & Operation::listened) != 0) operation.details->listener->on_finished(operation);
   if ((flags & Operation::awaited) != 0) pump_.wake_ready_sleepers();
 }
 

@@ -23,6 +23,7 @@ class Operations {
 
   // With an empty completion. Throws bad_alloc.
   [[nodiscard]] Operation& make(Operation::Purpose purpose);
+  [[nodiscard]] Operation& make_detailed(Operation::Purpose purpose);
 
   // For one that has finished, or never started.
   void recycle(Operation& operation) noexcept;

@@ -17,7 +17,7 @@ Operation* SharedBuffer::divide(std::size_t size) noexcept {
   Operation* portion = nullptr;
   try {
     queue_.make_room();
-    portion = &queue_.worker()->operations.make(Operation::Purpose::receive);
+    portion = &queue_.worker()->operations.make_detailed(Operation::Purpose::receive);
     queue_.promise();
   } catch (const std::bad_alloc&) {
     result_ = base::current_code();
@@ -29,14 +29,14 @@ Operation* SharedBuffer::divide(std::size_t size) noexcept {
   empty_messages_ += place.empty() ? 1U : 0U;
   portion->payload = Payload(place);
   portion->listen(*this, start);
-  landing_.push_back(*portion);
+  landing_.push_back(*portion->details);
   return portion;
 }
 
 void SharedBuffer::on_finished(Operation& portion) noexcept {
-  landing_.erase(portion);
-  const base::MutableBytes rest = whole_.payload.front().subspan(portion.context);
-  const EntryQueue::Entry entry{whole_.context, portion.completion,
+  landing_.erase(*portion.details);
+  const base::MutableBytes rest = whole_.payload.front().subspan(portion.context());
+  const EntryQueue::Entry entry{whole_.context(), portion.completion,
                                 rest.first(std::min(rest.size(), portion.completion.size)), true};
   queue_.worker()->operations.recycle(portion);
   queue_.keep_promise(entry);
@@ -45,7 +45,8 @@ void SharedBuffer::on_finished(Operation& portion) noexcept {
 
 void SharedBuffer::cancel_portions(std::error_code reason) noexcept {
   ended_ = false;
-  while (Operation* const portion = landing_.first()) cancel(*portion, reason, *queue_.worker());
+  while (const Details* const portion = landing_.first())
+    cancel(portion->operation, reason, *queue_.worker());
 }
 
 void SharedBuffer::end(std::error_code result) noexcept {

@@ -50,7 +50,7 @@ class SharedBuffer final : public Listener {
   std::size_t empty_messages_ = 0;
   bool ended_ = false;
   std::error_code result_;
-  base::IntrusiveList<Operation, Listened> landing_;  // Each has its start as its context.
+  base::IntrusiveList<Details> landing_;  // Each has its start as its context.
 };
 
 }  // namespace headway::protocol

@@ -68,7 +68,7 @@ std::error_code ActiveSender::reply_at_once(std::uint64_t ticket, base::Bytes pa
   auto extras = std::make_unique<Extras>();
   extras->copy = shared_.buffers.take(payload.size());
   base::copy(extras->copy.data(), payload);
-  Operation& operation = shared_.operations.make(Operation::Purpose::reply);
+  Operation& operation = shared_.operations.make_detailed(Operation::Purpose::reply);
   operation.payload = Payload(base::MutableBytes(extras->copy.data(), payload.size()));
   operation.extras = std::move(extras);
   operation.flags = Operation::has_extras | Operation::detached;

@@ -19,6 +19,7 @@ using worker::Visit;
   const Purpose purpose = reply != nullptr ? Purpose::call : Purpose::active;
   return visit.start(purpose, deadline, [&](Operation& operation) {
     worker::Connection& connection = *visit.connection();
+    operation.need_details();
     operation.payload = protocol::Payload(worker::writable(payload));
     operation.pattern.source = &connection.session();
     operation.completion = {.size = payload.bytes().size(), .tag = id, .source = connection.peer()};
@@ -125,6 +126,7 @@ Request ActiveMessage::reply(SendBuffer buffer) noexcept {
     }
   }
   return Access::request(visit.start(Purpose::reply, {}, [&](Operation& operation) {
+    operation.need_details();
     operation.payload = protocol::Payload(worker::writable(buffer));
     operation.pattern.source = &visit.connection()->session();
     operation.completion = {.size = bytes.size(), .tag = id(), .source = source()};

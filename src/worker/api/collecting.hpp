@@ -47,6 +47,7 @@ void collect(State& state, Request& request, std::uint64_t context, Prepare prep
     throw Error(Errc::bad_argument, "the request belongs to another worker");
   }
   require_unheard(*operation);
+  operation->need_details();
   detail::Access::disown(request);
   state.adopt(*operation, context);
 }

@@ -50,7 +50,7 @@ void CompletionQueue::receive_many(ReceiveBuffer buffer, Tag tag, std::uint64_t 
   }
 
   worker::Core& core = *state_->home.core;
-  Operation& many = core.operations().make(worker::Purpose::receive_many);
+  Operation& many = core.operations().make_detailed(worker::Purpose::receive_many);
   try {
     many.need_extras().helper = std::make_unique<protocol::SharedBuffer>(many, *state_, options);
     if (!options.deadline.never()) core.operations().set_deadline(many, options.deadline.time());

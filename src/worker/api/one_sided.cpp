@@ -91,6 +91,7 @@ Operation* start_access(const Visit& visit, Purpose purpose, const RemoteRegion&
                         const PutOptions& options, Describe describe) noexcept {
   return visit.start(purpose, options.deadline, [&](Operation& operation) {
     worker::Connection& connection = *visit.connection();
+    operation.need_details();
     operation.pattern.source = &connection.session();
     operation.completion.source = connection.peer();
     operation.remote() = {.name = Access::handle(region),

@@ -57,6 +57,7 @@ class detail::SchedulerState final : public protocol::Listener {
 
   // With the operation's context held.
   void await(Operation& operation, PromiseBase& task) {
+    operation.need_details();
     homes_.reserve(homes_.size() + 1);
     awaited_.reserve(homes_.size() + 1);
     const std::size_t index = index_of(operation.home);
@@ -91,7 +92,7 @@ class detail::SchedulerState final : public protocol::Listener {
   // On whichever thread finishes it. Its pump then wakes the sleepers.
   void on_finished(Operation& operation) noexcept override {
     const std::scoped_lock lock(mutex_);
-    push_ready({std::bit_cast<PromiseBase*>(std::uintptr_t{operation.context}), operation.home});
+    push_ready({std::bit_cast<PromiseBase*>(std::uintptr_t{operation.context()}), operation.home});
   }
 
   // These two with the mutex held. There is always room for every task, and the one given to `run`.
