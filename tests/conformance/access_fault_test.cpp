@@ -399,6 +399,33 @@ TEST_P(AccessFault, DeregistrationEndsAnAccessMidway) {
       });
 }
 
+// With no background, a mapped copy moves only as far as each poll takes it.
+TEST_P(AccessFault, AMappedCopyEndsMidwayWithItsRegionOrItsRequest) {
+  if (GetParam().transport != "shm") GTEST_SKIP() << "only shared memory maps";
+  Worker owner(settings);
+  Worker worker(settings);
+  const Peer peer = worker.connect(listen(owner));
+  worker.set_progress(Progress::manual);
+  for (const bool cancels : {false, true}) {
+    Region region = owner.allocate(8_MiB);
+    const RemoteRegion remote = region.description();
+    EXPECT_EQ(get_word(peer, remote), 0U);
+    const std::vector ones(8_MiB, std::byte{1});
+    const Request put = peer.put(ones, remote, 0, {.notify = Notification{7}});
+    while (region.bytes().front() == std::byte{0}) worker.progress();
+    if (cancels) {
+      put.cancel();
+      peer.flush().get();
+      EXPECT_EQ(region.bytes().back(), std::byte{0});
+    } else {
+      region.deregister();
+    }
+    EXPECT_EQ(put.wait().error, cancels ? Errc::cancelled : Errc::bad_key);
+    peer.send({}, 8).get();
+    EXPECT_EQ(owner.receive({}, 0, {.mask = any_tag}).get().tag, 8U);
+  }
+}
+
 TEST_P(AccessFault, DeregistrationRacesWithAStreamOfAccesses) {
   constexpr std::size_t size = 256_KiB;
   pair(
