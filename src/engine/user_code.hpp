@@ -20,16 +20,20 @@ void outside(Hold& hold, Code code) noexcept {
   hold.acquire();
 }
 
-// Calls a user's callback. An exception has nobody to go to, so it is logged: to standard error if
-// there is no worker's log.
+// For the exception being handled: to standard error if there is no worker's log.
+[[gnu::cold, gnu::noinline]] inline void log_thrown(const base::Log* log) noexcept {
+  const base::Log fallback(LogLevel::error, {});
+  (log != nullptr ? *log : fallback)
+      .write(LogLevel::error, "a callback threw: {}", base::current_failure().what());
+}
+
+// Calls a user's callback. An exception has nobody to go to, so it is logged.
 template <class Function>
 void call_user(const base::Log* log, Function&& function) noexcept {
   try {
     std::forward<Function>(function)();
   } catch (...) {
-    const base::Log fallback(LogLevel::error, {});
-    (log != nullptr ? *log : fallback)
-        .write(LogLevel::error, "a callback threw: {}", base::current_failure().what());
+    log_thrown(log);
   }
 }
 

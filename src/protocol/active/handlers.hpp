@@ -49,12 +49,7 @@ class Handlers {
 
   // Null if there is none.
   [[nodiscard]] Handler* find(HandlerId id) noexcept {
-    if (recent_ == nullptr || id != recent_id_) {
-      const auto found = table_.find(id);
-      recent_ = found == table_.end() ? nullptr : found->second.get();
-      recent_id_ = id;
-    }
-    return recent_;
+    return recent_ != nullptr && id == recent_id_ ? recent_ : look_up(id);
   }
 
   // The last tiny message, with nothing left to decline: ready made for the next one.
@@ -75,6 +70,12 @@ class Handlers {
   }
 
  private:
+  [[gnu::noinline]] Handler* look_up(HandlerId id) noexcept {
+    const auto found = table_.find(id);
+    recent_id_ = id;
+    return recent_ = found == table_.end() ? nullptr : found->second.get();
+  }
+
   Handler* recent_ = nullptr;
   HandlerId recent_id_ = 0;
   const Handler* running_ = nullptr;

@@ -119,14 +119,14 @@ bool ActiveReceiver::on_envelope(std::uint64_t word, base::Bytes body) {
   return true;
 }
 
-void ActiveReceiver::repay(std::size_t cost) noexcept {
+[[gnu::noinline]] void ActiveReceiver::repay(std::size_t cost) noexcept {
   owed_ += cost;
   if (owed_ < wire::active_window / 4 || sender_.has_replies()) return;
   window_ += owed_;
   outbound_.control(wire::window, std::exchange(owed_, 0));
 }
 
-void ActiveReceiver::decline(Delivery& message) noexcept {
+[[gnu::noinline]] void ActiveReceiver::decline(Delivery& message) noexcept {
   if (message.transfer != 0) inbound_.decline_offer(std::exchange(message.transfer, 0));
   if (std::exchange(message.expects_reply, false)) {
     outbound_.control(wire::no_reply, message.ticket);

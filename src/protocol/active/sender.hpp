@@ -75,7 +75,9 @@ class ActiveSender {
   enum class Step : std::uint8_t { sent, no_room, waits_for_peer };
 
   [[nodiscard]] bool is_known(HandlerId id) noexcept {
-    if (id == recently_known_) return true;
+    return id == recently_known_ || look_up(id);
+  }
+  [[gnu::noinline]] bool look_up(HandlerId id) noexcept {
     if (!known_.contains(id)) return false;
     recently_known_ = id;
     return true;

@@ -152,6 +152,7 @@ std::string Completion::message() const {
   if (error == Errc::truncated) {
     return fmt::format("the message was truncated: it has {} bytes, more than the buffer", size);
   }
+  if (error == Errc::no_such_handler) return fmt::format("the peer has no handler with id {}", tag);
   const std::optional<Error> cause = source ? source.failure() : std::nullopt;
   return cause && cause->code() == error ? cause->what() : error.message();
 }
