@@ -53,6 +53,7 @@ set(headway_sources
   protocol/remote/initiator_frames.cpp
   protocol/remote/responder.cpp
   protocol/session.cpp
+  protocol/session_frames.cpp
   protocol/shared_buffer.cpp
   protocol/spare_operations.cpp
   protocol/unexpected_queue.cpp

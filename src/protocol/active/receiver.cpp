@@ -91,7 +91,7 @@ bool ActiveReceiver::on_envelope(std::uint64_t word, base::Bytes body) {
   const auto [id, header_size, awaits] = message.word;
   const std::size_t cost = wire::active_cost(message.carried.size());
   if (message.carried.size() > wire::largest_eager || cost > window_ ||
-      awaits > wire::ActiveWord::reply) {
+      awaits > wire::ActiveWord::result) {
     return false;
   }
   window_ -= cost;
@@ -108,7 +108,7 @@ bool ActiveReceiver::on_envelope(std::uint64_t word, base::Bytes body) {
                  [](std::byte* to, base::Bytes from) { base::copy(to, from); });
   delivery.size = message.size;
   delivery.announced = message.transfer != 0;
-  delivery.expects_reply = awaits == wire::ActiveWord::reply;
+  delivery.expects_reply = awaits == wire::ActiveWord::result;
   delivery.transfer = message.transfer;
   delivery.ticket = message.ticket;
   enqueue(delivery, id, message.carried.size());

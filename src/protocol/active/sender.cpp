@@ -111,7 +111,7 @@ ActiveSender::Step ActiveSender::send_message(Operation& operation, base::Bytes 
   const std::size_t carried = header.size() + (announced ? 0 : payload.size());
   if (wire::active_cost(carried) > window_) return Step::waits_for_peer;
   const auto id = static_cast<HandlerId>(operation.completion.tag);
-  const auto awaits = operation.purpose == Operation::Purpose::call ? wire::ActiveWord::reply
+  const auto awaits = operation.purpose == Operation::Purpose::call ? wire::ActiveWord::result
                       : announced || !is_known(id)                  ? wire::ActiveWord::confirmation
                                                                     : wire::ActiveWord::nothing;
   const std::uint64_t word = wire::ActiveWord{id, header.size(), awaits}.pack();

@@ -13,7 +13,7 @@ namespace headway::protocol::wire {
 // The word of `active` and `active_envelope`.
 struct ActiveWord {
   // What the sender waits to hear. Unless it is nothing, the frame carries a ticket to answer with.
-  enum Awaits : std::uint8_t { nothing, confirmation, reply };
+  enum Awaits : std::uint8_t { nothing, confirmation, result };
 
   HandlerId id;
   std::size_t header_size;  // 24 bits.
