@@ -159,24 +159,25 @@ template <class Kind>
   return access_plainly(peer, access, region, offset);
 }
 
-// Pieces that follow each other on both sides become one. Throws bad_alloc.
-template <class Byte>
-Errc set_batch(Operation& operation, std::span<const BasicPiece<Byte>> batch,
-               const RemoteRegion& region) {
-  std::vector<base::MutableBytes>& pieces = operation.need_extras().pieces;
-  std::vector<std::uint64_t>& offsets = operation.extras->offsets;
-  pieces.reserve(batch.size());
-  offsets.reserve(batch.size());
-  const memory::Bounds bounds{region.size(), region.rights()};
-  Errc refusal = check(region, operation.right_needed(), 0, 0);
-  std::size_t total = 0;
-  std::uint64_t extent = 0;
-  for (const auto& [buffer, offset] : batch) {
-    const base::MutableBytes own = worker::writable(buffer);
-    if (!bounds.contains(offset, own.size()) && refusal == Errc{}) refusal = Errc::out_of_range;
-    total += own.size();
-    extent = std::max(extent, offset + own.size());
-    if (own.empty()) continue;
+// Headway's own copy of a list of pieces, in which those that follow each other on both sides are
+// one.
+struct Batch {
+  // Throws bad_alloc.
+  template <class Byte>
+  Batch(std::span<const BasicPiece<Byte>> given, const RemoteRegion& region) {
+    pieces.reserve(given.size());
+    offsets.reserve(given.size());
+    const memory::Bounds bounds{region.size(), region.rights()};
+    for (const auto& [buffer, offset] : given) {
+      const base::MutableBytes own = worker::writable(buffer);
+      in_range &= bounds.contains(offset, own.size());
+      size += own.size();
+      extent = std::max(extent, offset + own.size());
+      if (!own.empty()) add(own, offset);
+    }
+  }
+
+  void add(base::MutableBytes own, std::uint64_t offset) {
     if (!pieces.empty() && std::to_address(pieces.back().end()) == own.data() &&
         offsets.back() + pieces.back().size() == offset) {
       pieces.back() = {pieces.back().data(), pieces.back().size() + own.size()};
@@ -185,11 +186,35 @@ Errc set_batch(Operation& operation, std::span<const BasicPiece<Byte>> batch,
       offsets.push_back(offset);
     }
   }
-  operation.completion.size = total;
-  operation.payload = protocol::Payload(std::span<const base::MutableBytes>(pieces));
-  operation.remote().batched = !pieces.empty();
-  operation.remote().offset = operation.remote().extent = extent;
-  return refusal;
+
+  std::vector<base::MutableBytes> pieces;
+  std::vector<std::uint64_t> offsets;
+  std::size_t size = 0;
+  std::uint64_t extent = 0;
+  bool in_range = true;
+};
+
+// The list is copied before the worker is entered. The engine could otherwise fall due meanwhile,
+// and leave this caller a turn of its work.
+template <class Byte>
+Operation* start_batch(Peer peer, Purpose purpose, std::span<const BasicPiece<Byte>> given,
+                       const RemoteRegion& region, const PutOptions& options) noexcept {
+  try {
+    Batch batch(given, region);
+    return start_access(Visit(peer), purpose, region, options, [&](Operation& operation) {
+      protocol::Extras& extras = operation.need_extras();
+      extras.pieces = std::move(batch.pieces);
+      extras.offsets = std::move(batch.offsets);
+      operation.completion.size = batch.size;
+      operation.payload = protocol::Payload(std::span<const base::MutableBytes>(extras.pieces));
+      operation.remote().batched = !extras.pieces.empty();
+      operation.remote().offset = operation.remote().extent = batch.extent;
+      const Errc refusal = check(region, operation.right_needed(), 0, 0);
+      return refusal != Errc{} || batch.in_range ? refusal : Errc::out_of_range;
+    });
+  } catch (const std::bad_alloc&) {
+    return worker::shared_failure(base::current_code());
+  }
 }
 
 }  // namespace
@@ -217,16 +242,12 @@ detail::Outcome* detail::atomic(Peer peer, const AtomicStep& step, std::byte* pr
 
 Request Peer::put_batch(std::span<const PutPiece> pieces, const RemoteRegion& region,
                         const PutOptions& options) const noexcept {
-  return Request(
-      start_access(Visit(*this), Purpose::put, region, options,
-                   [&](Operation& operation) { return set_batch(operation, pieces, region); }));
+  return Request(start_batch(*this, Purpose::put, pieces, region, options));
 }
 
 Request Peer::get_batch(std::span<const GetPiece> pieces, const RemoteRegion& region,
                         const AccessOptions& options) const noexcept {
-  return Request(
-      start_access(Visit(*this), Purpose::get, region, {.deadline = options.deadline},
-                   [&](Operation& operation) { return set_batch(operation, pieces, region); }));
+  return Request(start_batch(*this, Purpose::get, pieces, region, {.deadline = options.deadline}));
 }
 
 Request Peer::flush(const AccessOptions& options) const noexcept {
