@@ -34,8 +34,8 @@ class Initiator {
   void refuse(std::error_code reason) noexcept;
   void end(std::error_code cause) noexcept;
 
-  // The usual accesses to a mapped region, which need no operation. They work on the one that was
-  // last selected, and return false where anything is unusual: `start` then finds out what.
+  // For the usual accesses to a mapped region, which need no operation. `selected` gives the window
+  // of the one that was last selected, or null if anything is unusual: `start` then finds out what.
   void select(RegionKey name) noexcept;
   [[nodiscard]] const memory::Window* selected(const RemoteRegion& region, Rights needed,
                                                std::uint64_t offset,

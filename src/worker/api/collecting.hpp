@@ -15,9 +15,9 @@ template <class State>
 State* make_collector(const Worker& worker) {
   detail::Home* const home = detail::Access::home(worker);
   const Visit visit(home);
-  if (!visit) throw Error(visit.failure(), visit.failure().message());
+  Core& core = visit.present_core();
   auto state = std::make_unique<State>(*home);
-  visit.core()->collectors().add(*state);
+  core.collectors().add(*state);
   return state.release();
 }
 

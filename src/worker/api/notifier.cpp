@@ -22,11 +22,10 @@ class detail::NotifierState {
 Notifier::Notifier(Worker& worker) {
   detail::Home* const home = detail::Access::home(worker);
   const worker::Visit visit(home);
-  if (!visit) throw Error(visit.failure(), visit.failure().message());
-  if (visit.core()->signal() != nullptr)
-    throw Error(Errc::in_use, "the worker has a notifier already");
+  worker::Core& core = visit.present_core();
+  if (core.signal() != nullptr) throw Error(Errc::in_use, "the worker has a notifier already");
   state_ = std::make_unique<detail::NotifierState>(*home);
-  visit.core()->set_signal(&state_->signal);
+  core.set_signal(&state_->signal);
 }
 
 Notifier::~Notifier() {

@@ -45,9 +45,13 @@ class Visit {
   explicit operator bool() const noexcept { return failure_ == Errc{}; }
   // Null if there is no worker.
   [[nodiscard]] Core* core() const noexcept { return core_; }
-  // The worker, unless it is closed. Throws Error.
+  // The worker, and the same unless it is closed. These two throw Error.
+  [[nodiscard]] Core& present_core() const {
+    if (!*this) throw Error(failure(), failure().message());
+    return *core_;
+  }
   [[nodiscard]] Core& open_core() const {
-    const std::error_code refusal = *this ? core_->refusal() : failure();
+    const std::error_code refusal = present_core().refusal();
     if (refusal) throw Error(refusal, refusal.message());
     return *core_;
   }
