@@ -4,7 +4,6 @@
 
 #include <array>
 #include <cstdio>
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -18,18 +17,14 @@ constexpr Tag hello_tag = 0xfeed'0000'0000'0001;
 constexpr Tag sync_tag = 0xfeed'0000'0000'0002;
 constexpr Tag exchange_tag = 0xfeed'0000'0000'0003;
 
-std::string device_list() {
-  const char* list = std::getenv("TEST_DEVICES");  // NOLINT(concurrency-mt-unsafe): never written.
-  return list != nullptr && *list != '\0' ? list : "rxe0,rxe1";
-}
-
 std::string first_line(const std::string& path) {
   std::string line;
   std::getline(std::ifstream(path), line);
   return line;
 }
 
-bool in_guest() {
+// The variable alone is too easily set on a real machine.
+bool looks_like_guest() {
   return geteuid() == 0 && first_line("/sys/class/net/veth0/address") == "02:00:00:00:00:01" &&
          first_line("/sys/class/net/veth1/address") == "02:00:00:00:00:02" &&
          first_line("/sys/class/dmi/id/sys_vendor") == "QEMU";
@@ -49,7 +44,9 @@ std::string output_of(const std::string& command) {
 }
 
 void change_guest(const std::string& command) {
-  if (!in_guest()) throw std::logic_error("only the guest may be changed: " + command);
+  if (!in_guest() || !looks_like_guest()) {
+    throw std::logic_error("only the guest may be changed: " + command);
+  }
   output_of(command);
 }
 
@@ -84,11 +81,9 @@ void raise_link() {
 
 }  // namespace
 
-std::string near_device() { return device_list().substr(0, device_list().find(',')); }
-std::string far_device() { return device_list().substr(device_list().find(',') + 1); }
-
 bool has_device(const std::string& device) {
-  return std::filesystem::exists("/sys/class/infiniband/" + device.substr(0, device.find(':')));
+  return !device.empty() &&
+         std::filesystem::exists("/sys/class/infiniband/" + device.substr(0, device.find(':')));
 }
 
 std::string rdma_tool(const std::string& arguments) { return output_of("rdma " + arguments); }
@@ -149,7 +144,7 @@ void Verbs::SetUp() {
     if (has_device(device)) continue;
     // A test before this one has not put the guest back, and skipping would hide that.
     ASSERT_FALSE(in_guest()) << "the guest has no " << device;
-    GTEST_SKIP() << "this machine has no RDMA device " << device << "; TEST_DEVICES names others";
+    GTEST_SKIP() << "this machine has no RDMA device named '" << device << "'";
   }
 }
 

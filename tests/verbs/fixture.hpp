@@ -1,6 +1,7 @@
 // What the tests of the verbs transport share: devices, connected workers, and the guest's faults.
 #pragma once
 
+#include "support/adapters.hpp"
 #include "support/build.hpp"
 #include "support/log_record.hpp"
 #include "support/messaging.hpp"
@@ -19,10 +20,6 @@
 namespace headway::test {
 
 using namespace std::chrono_literals;
-
-// The two devices of TEST_DEVICES, which are rxe0 and rxe1 by default.
-std::string near_device();
-std::string far_device();
 
 // Settings that allow only verbs, and only on `device`.
 Settings settings_for(const std::string& device);
@@ -82,7 +79,7 @@ class Verbs : public testing::Test {
 };
 
 // Skips outside the guest of tools/rdma-guest. Only these tests may change devices and links.
-// `near` is rxe0 and `far` is rxe1, whatever TEST_DEVICES says.
+// `near` is rxe0 and `far` is rxe1.
 class Guest : public Verbs {
  protected:
   void SetUp() override;
