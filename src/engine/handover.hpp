@@ -32,6 +32,12 @@ class Handover {
  public:
   explicit Handover(Lock kind);
 
+  // Makes this thread's record now, which its first call would otherwise allocate. For background
+  // threads, whose first call may come at any time.
+  static void prepare_this_thread() noexcept {
+    if (this_caller == &unenrolled) enrol();
+  }
+
   // Gives this thread's record if it is now inside, as it may have been already. If not, it must go
   // on to `lock` or `try_lock`, since a revoker may have seen it inside and be counting on that.
   [[nodiscard]] Caller* try_enter_favoured() noexcept {

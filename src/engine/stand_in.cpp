@@ -20,6 +20,7 @@ struct StandIn::State {
   [[nodiscard]] bool goes_on() const noexcept { return !dismissed.load() && !context.inherited(); }
 
   void run() noexcept {
+    Handover::prepare_this_thread();
     while (goes_on()) {
       if (spin_while_useful()) {
         doze();

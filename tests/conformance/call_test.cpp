@@ -32,7 +32,7 @@ class Calls : public Conformance {
     Conformance::SetUp();
     if (IsSkipped()) return;
     server = Worker(settings);
-    client = Worker(settings);
+    client = Worker(opposite());
     peer = join(client, listen(server));
     inbox = serve(server);
   }
@@ -331,19 +331,28 @@ TEST_P(CallsApart, SteadySmallOnesNeedNoAllocation) {
   pair([](Side& side) {
     serve(side.worker);
     const auto run = [&](std::size_t count) {
-      side.other.meet();
       for (std::size_t i = 0; i < count; ++i) expect_echo(side.peer, i);
-      side.other.meet();
     };
-    // The warm-up has more at once, so that the pools have reached their peak.
+    // The warm-up has more at once, so that the pools have reached their peak. It is manual, so
+    // that the background thread meets its first handler only afterwards.
+    side.worker.set_progress(Progress::manual);
     side.other.meet();
     std::array<Request, 16> burst;
     for (Request& call : burst) call = side.peer.call(echoed, {}, {}, {});
     EXPECT_EQ(wait_all(burst), success);
     burst = {};
     run(500);
+    side.sync();
+    side.worker.set_progress(Progress::automatic);
+    side.other.meet();
+
     const std::size_t warm = allocations();
     run(500);
+    for (const bool childs_turn : {false, true}) {
+      side.other.meet();
+      if (childs_turn == (Process::parent() != nullptr)) run(10);
+    }
+    side.other.meet();
     EXPECT_EQ(allocations() - warm, 0U);
   });
 }
