@@ -123,6 +123,7 @@ std::size_t waiting_faults() {
   for_each_context({}, [&](const Device& open) {
     if (open.completion_fault) ++waiting;
     if (open.post_fault) ++waiting;
+    waiting += open.events->injected();
   });
   return waiting;
 }

@@ -184,10 +184,7 @@ void EventSource::forget(const void* object) {
 int EventSource::take_real(int (*get)(ibv_context*, ibv_async_event*), ibv_async_event* event) {
   require((fcntl(both_, F_GETFL) & O_NONBLOCK) != 0,
           "a device's events are read through a descriptor that can block");
-  context_.async_fd = real_;
-  const int result = get(&context_, event);
-  context_.async_fd = both_;
-  return result;
+  return with_real([&] { return get(&context_, event); });
 }
 
 void EventSource::close_hidden_descriptors() {

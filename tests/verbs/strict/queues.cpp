@@ -37,12 +37,12 @@ ibv_cq* create_cq(ibv_context* context, int size, void* owner, ibv_comp_channel*
                   int vector) {
   if (injected_error("ibv_create_cq", context) != 0) return nullptr;
   Device* const device = device_of(context);
-  if (device != nullptr && size > device->limits.max_cqe) return refuse(EINVAL);
-  ibv_cq* const queue = real<create_cq>(context, size, owner, channel, vector);
-  if (device != nullptr && queue != nullptr) {
-    const std::scoped_lock lock(device->mutex);
-    device->completion_queues[queue].real = queue;
-  }
+  const auto make = [&] { return real<create_cq>(context, size, owner, channel, vector); };
+  if (device == nullptr) return make();
+  if (size > device->limits.max_cqe) return refuse(EINVAL);
+  const std::scoped_lock lock(device->mutex);
+  ibv_cq* const queue = device->events->with_real(make);
+  if (queue != nullptr) device->completion_queues[queue].real = queue;
   return queue;
 }
 
@@ -91,10 +91,11 @@ ibv_srq* create_srq(ibv_pd* domain, ibv_srq_init_attr* wanted) {
   if (device == nullptr) return real<create_srq>(domain, wanted);
   if (device->machine.no_shared_queues) return refuse(EOPNOTSUPP);
   const ibv_srq_attr asked = wanted->attr;
-  ibv_srq* const shared = real<create_srq>(domain, wanted);
+  const std::scoped_lock lock(device->mutex);
+  ibv_srq* const shared =
+      device->events->with_real([&] { return real<create_srq>(domain, wanted); });
   if (shared == nullptr) return nullptr;
   wanted->attr = asked;  // An adapter need not round up.
-  const std::scoped_lock lock(device->mutex);
   device->shared_queues[shared] =
       std::make_shared<WorkQueue>(Work::receive, asked.max_wr, asked.max_sge, domain);
   return shared;
@@ -151,11 +152,11 @@ ibv_qp* create_qp(ibv_pd* domain, ibv_qp_init_attr* wanted) {
     return refuse(EINVAL);
   }
   const ibv_qp_cap asked = wanted->cap;
-  ibv_qp* const made = real<create_qp>(domain, wanted);
+  const std::scoped_lock lock(device->mutex);
+  ibv_qp* const made = device->events->with_real([&] { return real<create_qp>(domain, wanted); });
   if (made == nullptr) return nullptr;
   wanted->cap = asked;  // An adapter need not round up.
   count(totals.queue_pairs);
-  const std::scoped_lock lock(device->mutex);
   note_queue_pair(*device, *made, *wanted);
   return made;
 }

@@ -95,11 +95,20 @@ class EventSource {
   ~EventSource();
 
   void inject(const ibv_async_event& event);
+  [[nodiscard]] std::size_t injected() const { return injected_.size(); }
   std::optional<ibv_async_event> take_injected();
   // The kernel too drops the unread events of an object that is destroyed.
   void forget(const void* object);
   // As ibv_get_async_event, which is `get`.
   int take_real(int (*get)(ibv_context*, ibv_async_event*), ibv_async_event* event);
+  // Runs `call` with the real descriptor in its place. Making any queue hands that to the kernel.
+  template <class Call>
+  auto with_real(Call call) {
+    context_.async_fd = real_;
+    const auto result = call();
+    context_.async_fd = both_;
+    return result;
+  }
 
   // Headway closes the descriptor that it sees in a forked child. This closes those behind it.
   static void close_hidden_descriptors();

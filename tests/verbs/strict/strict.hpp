@@ -139,7 +139,7 @@ std::size_t fail_next_completion(std::string_view device, Work work, ibv_wc_stat
 // chain are posted.
 std::size_t fail_next_post(std::string_view device, Work work, int error = EINVAL);
 
-// How many faults from the last two functions have yet to strike.
+// How many faults from the last three functions have yet to strike or be fetched.
 std::size_t waiting_faults();
 
 }  // namespace headway::test::strict
