@@ -4,6 +4,9 @@ include(sources.cmake)
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(headway_sodium REQUIRED IMPORTED_TARGET libsodium)
+# Only their headers are needed to build: the libraries are opened at run time.
+find_path(HEADWAY_VERBS_HEADERS infiniband/verbs.h REQUIRED)
+find_path(HEADWAY_RDMACM_HEADERS rdma/rdma_cma.h REQUIRED)
 # An embedding project may bring its own.
 if(NOT TARGET fmt::fmt-header-only)
   find_package(fmt 9 REQUIRED)
@@ -21,8 +24,10 @@ target_compile_definitions(headway_objects PRIVATE headway_EXPORTS
 target_compile_options(headway_objects PRIVATE
   -fno-semantic-interposition -fno-plt -ftls-model=initial-exec)
 target_include_directories(headway_objects PUBLIC ${public_headers} ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(headway_objects SYSTEM PUBLIC
+  ${HEADWAY_VERBS_HEADERS} ${HEADWAY_RDMACM_HEADERS})
 target_link_libraries(headway_objects PUBLIC
-  Threads::Threads PkgConfig::headway_sodium fmt::fmt-header-only)
+  Threads::Threads ${CMAKE_DL_LIBS} PkgConfig::headway_sodium fmt::fmt-header-only)
 headway_warnings(headway_objects)
 
 # All that a message passes through is one unit, so that the compiler sees across its layers.
@@ -31,7 +36,9 @@ set_target_properties(headway_objects PROPERTIES UNITY_BUILD ${HEADWAY_UNITY} UN
 target_compile_options(headway_objects PRIVATE
   $<$<AND:$<CXX_COMPILER_ID:GNU>,$<NOT:$<CONFIG:Debug>>>:--param=inline-unit-growth=100>)
 foreach(source IN LISTS headway_sources)
-  if(source MATCHES "^(transport|protocol|worker/api)/|^memory/(buffer_pool|region\\.)|^engine/(context|handover|pump|task_queue)")
+  if(source MATCHES "^(transport/(queue_pair|verbs)|worker/verbs_api)/")
+    set(group rdma)
+  elseif(source MATCHES "^(transport|protocol|worker/api)/|^memory/(buffer_pool|region\\.)|^engine/(context|handover|pump|task_queue)")
     set(group messages)
   elseif(source MATCHES "^(engine|worker/engine_api)/")
     set(group engine)
@@ -50,7 +57,7 @@ foreach(library headway headway_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME headway)
   target_compile_features(${library} PUBLIC cxx_std_20)
   target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${public_headers}>")
-  target_link_libraries(${library} PRIVATE Threads::Threads
+  target_link_libraries(${library} PRIVATE Threads::Threads ${CMAKE_DL_LIBS}
     $<BUILD_INTERFACE:PkgConfig::headway_sodium> $<INSTALL_INTERFACE:headway::sodium>)
 endforeach()
 target_compile_definitions(headway_static INTERFACE HEADWAY_STATIC_DEFINE)

@@ -5,6 +5,7 @@ set(headway_sources
   base/log.cpp
   os/bulk_copy.cpp
   os/linux/crypto.cpp
+  os/linux/dynamic_library.cpp
   os/linux/errors.cpp
   os/linux/fence.cpp
   os/linux/handle.cpp
@@ -35,13 +36,34 @@ set(headway_sources
   memory/buffer_pool.cpp
   memory/region.cpp
   memory/region_table.cpp
+  transport/queue_pair/domain.cpp
+  transport/queue_pair/endpoint.cpp
+  transport/queue_pair/hub.cpp
+  transport/queue_pair/lanes.cpp
+  transport/queue_pair/link.cpp
+  transport/queue_pair/link_input.cpp
+  transport/queue_pair/outbox.cpp
+  transport/queue_pair/receive_stock.cpp
   transport/shm/shm_link.cpp
   transport/shm/shm_transport.cpp
   transport/tcp/tcp_link.cpp
   transport/tcp/tcp_transport.cpp
+  transport/verbs/adapter.cpp
+  transport/verbs/events.cpp
+  transport/verbs/library.cpp
+  transport/verbs/manager.cpp
+  transport/verbs/objects.cpp
+  transport/verbs/pair.cpp
+  transport/verbs/ports.cpp
+  transport/verbs/ports_faults.cpp
+  transport/verbs/registrar.cpp
+  transport/verbs/routes.cpp
+  transport/verbs/verbs_link.cpp
+  transport/verbs/verbs_transport.cpp
   protocol/active/receiver.cpp
   protocol/active/sender.cpp
   protocol/budget.cpp
+  protocol/carrier.cpp
   protocol/collector.cpp
   protocol/inbound.cpp
   protocol/matcher.cpp
@@ -49,6 +71,7 @@ set(headway_sources
   protocol/outbound.cpp
   protocol/posted_queue.cpp
   protocol/remote/initiator.cpp
+  protocol/remote/initiator_carried.cpp
   protocol/remote/initiator_direct.cpp
   protocol/remote/initiator_frames.cpp
   protocol/remote/responder.cpp
@@ -101,4 +124,7 @@ set(headway_sources
   worker/settings_values.cpp
   worker/statistics_text.cpp
   worker/transport_table.cpp
+  worker/verbs_api/completions.cpp
+  worker/verbs_api/connection_events.cpp
+  worker/verbs_api/device_events.cpp
 )

@@ -44,6 +44,7 @@ enum class Errc {
   misaligned,           ///< An atomic's word is not aligned to its size. `invalid_argument`
   no_such_handler,      ///< The peer has no handler with the id. `function_not_supported`
   declined,             ///< The handler refused the payload, or gave no reply. `operation_canceled`
+  device_failed,        ///< This side's adapter failed, went, or has its port down. `network_down`
 };
 
 /// The category of `Errc`, named "headway".

@@ -51,6 +51,9 @@ struct HEADWAY_EXPORT Settings {
   std::vector<std::string> transports{};
   /// The network interfaces that `Worker::address()` offers, best first. Empty offers all.
   std::vector<std::string> interfaces{};
+  /// The RDMA adapters that may be used, best first: each a device, a device and port such as
+  /// `mlx5_0:1`, or a network interface. Empty allows all.
+  std::vector<std::string> devices{};
   /// A file with the key that both sides of a `host:port` connection must hold. Empty for none.
   std::filesystem::path key_file{};
   /// Without a key, let `Worker::listen()` take any address and admit anyone.
@@ -64,6 +67,9 @@ struct HEADWAY_EXPORT Settings {
   /// The most that is held, for all peers together, of messages that no receive has matched. Past
   /// it only envelopes are held: at most 65,536 for each peer, of about 250 bytes each.
   std::size_t eager_memory = std::size_t{16} << 20U;
+  /// Over RDMA, a buffer of this size or more that is in no region is registered while it moves. A
+  /// smaller one is copied.
+  std::size_t zero_copy_size = std::size_t{256} << 10U;
   /// Who moves data in the background, until `Worker::set_progress`.
   Progress progress = Progress::automatic;
   /// How long a dedicated thread spins after its last work.

@@ -43,6 +43,8 @@ struct HEADWAY_EXPORT PeerStatistics {
   std::string name;
   /// The transport that carries its data; empty before the handshake ends. The text is static.
   std::string_view transport;
+  /// This side's adapter and port, such as `mlx5_0:1`; empty if the transport has none.
+  std::string device{};
   /// Why each faster transport was refused, as `name: reason`.
   std::vector<std::string> refused_transports;
   /// Why it ended; empty while it works.
@@ -51,6 +53,9 @@ struct HEADWAY_EXPORT PeerStatistics {
   std::uint64_t bytes_sent = 0;
   /// Bytes of messages that have arrived, whether or not a receive has taken them.
   std::uint64_t bytes_received = 0;
+  /// Bytes of sends, puts and gets that the adapter has moved between the program's own memory and
+  /// the peer's, with no copy.
+  std::uint64_t zero_copy_bytes = 0;
   /// Sends that have not left yet.
   std::size_t queued_sends = 0;
   /// Sends whose envelope has left, and that no receive has matched.
@@ -73,7 +78,8 @@ struct HEADWAY_EXPORT PeerStatistics {
   std::uint64_t accesses = 0;
   /// Those, and flushes, that have not finished.
   std::size_t unfinished_accesses = 0;
-  /// The peer's requests that this worker has carried out. One that maps a region makes none.
+  /// The peer's requests that this worker has carried out. One that maps a region makes none,
+  /// nor do the puts and gets that an adapter serves.
   std::uint64_t accesses_served = 0;
   /// The peer's regions that this process has mapped.
   std::size_t mapped_regions = 0;

@@ -45,8 +45,9 @@ constexpr std::array meanings{
             "the atomic's word is not aligned to its size, or lies across two buffers"},
     Meaning{std::errc::function_not_supported, "the peer has no handler with this id"},
     Meaning{std::errc::operation_canceled, "the handler declined the message, or gave no reply"},
+    Meaning{std::errc::network_down, "the adapter has failed or gone, or its port is down"},
 };
-static_assert(meanings.size() == static_cast<std::size_t>(Errc::declined));
+static_assert(meanings.size() == static_cast<std::size_t>(Errc::device_failed));
 
 const Meaning* meaning_of(int code) {
   const auto index = static_cast<std::size_t>(code) - 1;

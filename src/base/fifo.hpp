@@ -29,7 +29,8 @@ class Fifo {
       grow(size_ + count + 1);
     }
   }
-  void push_back(const Value& value) noexcept { (*this)[size_++] = value; }
+  void push_back(Value value) noexcept { (*this)[size_++] = std::move(value); }
+  // One that owns anything must have been moved from.
   void pop_front() noexcept {
     // Starting again keeps a queue that is mostly short within a few cache lines.
     head_ = --size_ == 0 ? 0 : (head_ + 1) & mask_;
@@ -38,7 +39,7 @@ class Fifo {
  private:
   [[gnu::noinline]] void grow(std::size_t capacity) {
     std::vector<Value> larger(std::bit_ceil(std::max<std::size_t>(capacity, 8)));
-    for (std::size_t index = 0; index < size_; ++index) larger[index] = (*this)[index];
+    for (std::size_t index = 0; index < size_; ++index) larger[index] = std::move((*this)[index]);
     values_ = std::move(larger);
     mask_ = values_.size() - 1;
     head_ = 0;

@@ -51,6 +51,13 @@ class IntrusiveList {
     head_.previous = &added;
   }
 
+  void push_front(Item& member) noexcept {
+    Node& added = member;
+    added.previous = &head_;
+    added.next = std::exchange(head_.next, &added);
+    added.next->previous = &added;
+  }
+
   // Appends `member` unless it is in a list of this role already.
   void include(Item& member) noexcept {
     if (!contains(member)) push_back(member);

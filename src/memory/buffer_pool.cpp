@@ -14,7 +14,8 @@ struct Chunk : base::ListNode<>, base::ListNode<BufferPool::HasRoom> {
   Chunk(BufferPool& owner, BufferPool::SizeClass& its_class)
       : pool(&owner),
         size_class(&its_class),
-        memory(os::Mapping::anonymous(its_class.buffer_size * its_class.per_chunk)),
+        memory(os::Mapping::anonymous(
+            base::round_up(its_class.buffer_size * its_class.per_chunk, os::page_size()))),
         untouched(memory.bytes().data()) {}
 
   BufferPool* pool;  // Null once that has gone. The last buffer then frees this.
@@ -27,9 +28,9 @@ struct Chunk : base::ListNode<>, base::ListNode<BufferPool::HasRoom> {
   Pins pins;
 };
 
-Pin& Buffer::pin(Device& device) const {
+const Pin& Buffer::pin(Device& device) const {
   const base::MutableBytes whole = chunk_->memory.bytes();
-  return chunk_->pins.on(device, {&whole, 1}, Rights::none);
+  return *chunk_->pins.on(device, {&whole, 1}, {.written = true}).front();
 }
 
 void Buffer::give_back() noexcept {

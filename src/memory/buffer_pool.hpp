@@ -35,7 +35,7 @@ class Buffer {
   explicit operator bool() const noexcept { return data_ != nullptr; }
   [[nodiscard]] std::byte* data() const noexcept { return data_; }
   // That of its whole chunk, which has no remote rights. Throws Error.
-  [[nodiscard]] Pin& pin(Device& device) const;
+  [[nodiscard]] const Pin& pin(Device& device) const;
 
  private:
   friend class BufferPool;

@@ -1,5 +1,7 @@
 #include "memory/region.hpp"
 
+#include <headway/error.hpp>
+
 #include "os/bulk_copy.hpp"
 
 namespace headway::memory {
@@ -37,6 +39,28 @@ void Region::read_tiny(std::uint64_t offset, base::MutableBytes into) const noex
     offset += part.size();
     into = into.subspan(part.size());
   }
+}
+
+Pins::List Region::pins(Device& device) noexcept {
+  if (const Pins::List found = pins_.find(device); !found.empty() || unpinnable_) return found;
+  const Rights remote = bounds_.rights & (Rights::read | Rights::write);
+  try {
+    // Pinning makes every page resident.
+    if (!buffers_.empty() && buffers_.size() <= most_pinned_buffers &&
+        bounds_.size < os::installed_memory()) {
+      try {
+        // Even if no peer may write: a page pinned only for reading can part from the owner's.
+        return pins_.on(device, buffers_, {.written = true, .remote = remote});
+      } catch (const Error& error) {
+        if (error.code() != std::errc::bad_address || has(remote, Rights::write)) throw;
+        return pins_.on(device, buffers_, {.remote = remote});
+      }
+    }
+  } catch (const std::exception&) {
+    // It is copied instead.
+  }
+  unpinnable_ = true;
+  return {};
 }
 
 void Region::open(RegionKey handle, RegionKey key) noexcept {

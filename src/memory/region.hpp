@@ -17,6 +17,7 @@ namespace headway::memory {
 // Memory that peers may use, while it is in a RegionTable. Under that table's context.
 class Region {
  public:
+  static constexpr std::size_t most_pinned_buffers = 1024;
   // These throw bad_alloc.
   Region(std::vector<base::MutableBytes> buffers, Rights rights);
   Region(SharedPages pages, Rights rights);
@@ -48,8 +49,9 @@ class Region {
   void write(std::uint64_t offset, base::Bytes from, std::size_t whole) const noexcept;
   void read_tiny(std::uint64_t offset, base::MutableBytes into) const noexcept;
 
-  // While it is open. Throws Error.
-  [[nodiscard]] Pin& pin(Device& device) { return pins_.on(device, buffers_, bounds_.rights); }
+  // While it is open: one for each buffer, or none if it cannot be pinned.
+  [[nodiscard]] Pins::List pins(Device& device) noexcept;
+  [[nodiscard]] bool is_pinned() const noexcept { return !pins_.empty(); }
 
  private:
   friend class RegionTable;
@@ -65,6 +67,7 @@ class Region {
   bool open_ = false;
   std::optional<SharedPages> pages_;
   Pins pins_;
+  bool unpinnable_ = false;  // Trying again for each access would cost more than copying does.
 };
 
 }  // namespace headway::memory

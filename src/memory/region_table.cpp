@@ -22,6 +22,7 @@ void RegionTable::insert(Region& region, std::optional<RegionKey> chosen) {
   // Never the key itself, which the program may choose again for another region.
   const RegionKey handle = unused_name();
   const RegionKey key = chosen ? *chosen : unused_name();
+  ByAddress added = by_address_ ? buffers_of(region) : ByAddress{};
   by_name_.emplace(handle, &region);
   try {
     by_name_.emplace(key, &region);
@@ -29,6 +30,7 @@ void RegionTable::insert(Region& region, std::optional<RegionKey> chosen) {
     by_name_.erase(handle);
     throw;
   }
+  if (by_address_) by_address_->merge(added);
   region.open(handle, key);
   ++size_;
 }
@@ -39,6 +41,40 @@ void RegionTable::erase(Region& region) noexcept {
   recent_ = nullptr;
   --size_;
   region.close();
+  if (!by_address_) return;
+  for (const base::MutableBytes buffer : region.buffers_) {
+    for (auto [entry, end] = by_address_->equal_range(buffer.data()); entry != end;) {
+      entry = entry->second.region == &region ? by_address_->erase(entry) : std::next(entry);
+    }
+  }
+}
+
+RegionTable::ByAddress RegionTable::buffers_of(Region& region) {
+  ByAddress entries;
+  for (std::size_t index = 0; index < region.buffers_.size(); ++index) {
+    entries.emplace(region.buffers_[index].data(), BufferOf{&region, index});
+  }
+  return entries;
+}
+
+const Pin* RegionTable::pin_around(base::Bytes memory, Device& device) {
+  if (!by_address_) {
+    ByAddress all;
+    for (const auto& [name, region] : by_name_) {
+      if (name == region->handle()) all.merge(buffers_of(*region));
+    }
+    by_address_ = std::move(all);
+  }
+  // Regions may overlap, so the nearest need not be the one. Missing it only costs speed.
+  constexpr int most_passed = 4;
+  auto entry = by_address_->upper_bound(memory.data());
+  for (int passed = 0; passed < most_passed && entry != by_address_->begin(); ++passed) {
+    const auto [region, index] = (--entry)->second;
+    const base::Bytes buffer = region->buffers_[index];
+    if (std::greater()(std::to_address(memory.end()), std::to_address(buffer.end()))) continue;
+    if (const Pins::List pins = region->pins(device); !pins.empty()) return pins[index].get();
+  }
+  return nullptr;
 }
 
 }  // namespace headway::memory

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <map>
 #include <optional>
 #include <unordered_map>
 
@@ -37,13 +38,25 @@ class RegionTable {
     return region != nullptr && region->handle() == handle ? region : nullptr;
   }
 
+  // A region's pin that covers `memory`, or null. Valid until that region is erased. Throws
+  // bad_alloc.
+  [[nodiscard]] const Pin* pin_around(base::Bytes memory, Device& device);
+
   [[nodiscard]] std::size_t size() const noexcept { return size_; }
   [[nodiscard]] Arena& arena() noexcept { return arena_; }
 
  private:
+  struct BufferOf {
+    Region* region;
+    std::size_t index;
+  };
+  using ByAddress = std::multimap<const std::byte*, BufferOf>;
+
+  static ByAddress buffers_of(Region& region);
   Region* recent_ = nullptr;
   RegionKey recent_name_ = 0;
   std::unordered_map<RegionKey, Region*> by_name_;
+  std::optional<ByAddress> by_address_;  // Kept from when a device first needs it.
   std::size_t size_ = 0;
   Arena arena_;
 };

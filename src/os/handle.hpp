@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
@@ -12,6 +13,24 @@ inline constexpr NativeHandle no_handle = -1;
 // These throw Error, naming the handle, if it is closed.
 void require_open(NativeHandle handle);
 void make_non_blocking(NativeHandle handle);
+
+// While this is held, no thread forks. It may be taken again by its holder.
+[[nodiscard]] std::unique_lock<std::recursive_mutex> hold_off_fork();
+
+// A descriptor that another library owns, and that a forked child closes as it does a Handle. This
+// must go before the descriptor does.
+class ForeignHandle {
+ public:
+  explicit ForeignHandle(NativeHandle native);  // Throws bad_alloc.
+  ForeignHandle(const ForeignHandle&) = delete;
+  ForeignHandle& operator=(const ForeignHandle&) = delete;
+  ~ForeignHandle();
+
+  [[nodiscard]] NativeHandle native() const noexcept { return native_; }
+
+ private:
+  NativeHandle native_;
+};
 
 // Owns a descriptor. After fork, the child's copy of every Handle is closed for it: a copy that
 // stayed open would hide this process's death from its peers.

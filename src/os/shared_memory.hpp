@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <utility>
 
 #include "base/bytes.hpp"
@@ -12,6 +13,8 @@ namespace headway::os {
 std::size_t page_size() noexcept;
 // Main memory and swap.
 std::uint64_t installed_memory() noexcept;
+// How much this process may pin, if there is a limit.
+std::optional<std::uint64_t> pinning_limit() noexcept;
 
 // Zeroed memory with no name and a sealed size, which costs nothing until it is touched. These
 // three throw Error.

@@ -5,6 +5,7 @@
 #include "base/failure.hpp"
 #include "protocol/census.hpp"
 #include "protocol/outbound.hpp"
+#include "protocol/session.hpp"
 
 namespace headway::protocol {
 namespace {
@@ -145,13 +146,17 @@ void Inbound::fill(Operation& receive, base::Bytes payload) noexcept {
 void Inbound::accept(Operation& receive, std::uint64_t transfer) noexcept {
   const std::size_t size = receive.completion.size;
   const std::size_t wanted = std::min(size, receive.payload.size());
+  std::optional<memory::Place> place;
   try {
-    if (wanted > 0) landing_.emplace(transfer, &receive);
+    if (wanted > 0) {
+      place = expose(receive, wanted);
+      landing_.emplace(transfer, &receive);
+    }
   } catch (const std::bad_alloc&) {
     outbound_.control(wire::decline, transfer);
     return operations_.finish(receive, base::current_code());
   }
-  outbound_.control(wire::accept, transfer, wanted);
+  outbound_.control(wire::accept, transfer, wanted, place);
   if (wanted == 0) return operations_.finish(receive, truncation(size == 0));
   receive.date(base::Clock::now());
   receive.stage = Operation::Stage::landing;
@@ -159,6 +164,15 @@ void Inbound::accept(Operation& receive, std::uint64_t transfer) noexcept {
   receive.transfer = transfer;
   receive.bytes_left = wanted;
   receive.truncated = wanted < size;
+}
+
+// Lets the peer's adapter write the buffer, if that is worth it. Throws bad_alloc.
+std::optional<memory::Place> Inbound::expose(Operation& receive, std::size_t wanted) {
+  const base::MutableBytes front = receive.payload.front();
+  if (front.size() < wanted) return std::nullopt;
+  std::unique_ptr<memory::Pin> pin = session_.carrier().expose(front.first(wanted));
+  if (!pin) return std::nullopt;
+  return (receive.need_extras().exposure = std::move(pin))->remote();
 }
 
 base::MutableBytes Inbound::landing(std::uint64_t transfer) const noexcept {
@@ -174,13 +188,25 @@ bool Inbound::on_data(std::uint64_t transfer, base::Bytes part) noexcept {
   Operation& receive = *found->second;
   if (part.size() > receive.bytes_left) return false;
   receive.payload.land(part, receive.completion.size);
-  bytes_received_ += part.size();
-  receive.bytes_left -= part.size();
-  if (receive.bytes_left == 0) {
-    landing_.erase(found);
-    operations_.finish(receive, truncation(!receive.truncated));
-  }
+  note_landed(receive, part.size());
   return true;
+}
+
+bool Inbound::on_written(std::uint64_t transfer) noexcept {
+  const auto found = landing_.find(transfer);
+  if (found == landing_.end()) return transfer <= last_transfer_;  // Likewise.
+  Operation& receive = *found->second;
+  if (!receive.extras || !receive.extras->exposure) return false;
+  note_landed(receive, receive.bytes_left);
+  return true;
+}
+
+void Inbound::note_landed(Operation& receive, std::size_t bytes) noexcept {
+  bytes_received_ += bytes;
+  receive.bytes_left -= bytes;
+  if (receive.bytes_left > 0) return;
+  landing_.erase(receive.transfer);
+  operations_.finish(receive, truncation(!receive.truncated));
 }
 
 void Inbound::on_withdraw(std::uint64_t transfer) noexcept {

@@ -83,6 +83,7 @@ class Inbound {
   // A transfer that is not for matching: one of the two below must follow.
   [[nodiscard]] bool on_offer(std::uint64_t transfer);
   [[nodiscard]] bool on_data(std::uint64_t transfer, base::Bytes part) noexcept;
+  [[nodiscard]] bool on_written(std::uint64_t transfer) noexcept;
   void on_withdraw(std::uint64_t transfer) noexcept;
   [[nodiscard]] base::MutableBytes landing(std::uint64_t transfer) const noexcept;
 
@@ -111,6 +112,8 @@ class Inbound {
   }
   void fill(Operation& receive, base::Bytes payload) noexcept;
   void accept(Operation& receive, std::uint64_t transfer) noexcept;
+  std::optional<memory::Place> expose(Operation& receive, std::size_t wanted);
+  void note_landed(Operation& receive, std::size_t bytes) noexcept;
   void hold(Arrival& arrival) noexcept;
   void release(Arrival& arrival) noexcept;
   void drop_arrivals() noexcept;

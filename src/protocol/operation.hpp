@@ -47,8 +47,9 @@ struct Remote {
   std::uint64_t round = 0;  // Counts flushes,
   std::uint32_t epoch = 0;  // and this fences.
   bool may_be_mapped = false;
-  bool batched = false;   // Its extras have its pieces and their offsets.
-  bool notifies = false;  // Its completion describes a notification that has yet to be sent.
+  bool by_requests = false;  // The adapter could not carry it.
+  bool batched = false;      // Its extras have its pieces and their offsets.
+  bool notifies = false;     // Its completion describes a notification that has yet to be sent.
 };
 
 // What an active message, call or reply has beside its payload.
@@ -68,6 +69,7 @@ struct Details : base::ListNode<> {
   std::uint64_t context = 0;
   Remote remote;
   Active active;
+  memory::Place place;  // Where the adapter is to write a send.
 };
 
 using DeadlineOrder = std::multimap<base::Time, Operation*>;
@@ -76,7 +78,8 @@ using DeadlineOrder = std::multimap<base::Time, Operation*>;
 struct Extras {
   std::vector<base::MutableBytes> pieces;
   std::vector<std::uint64_t> offsets;
-  memory::Buffer copy;  // Of a header or reply that could not leave at once.
+  memory::Buffer copy;                    // Of a header or reply that could not leave at once.
+  std::unique_ptr<memory::Pin> exposure;  // Of a receive's buffer, until it finishes.
   std::unique_ptr<Listener> helper;
   std::optional<DeadlineOrder::iterator> deadline;
   std::unique_ptr<CompletionTask> callback;
@@ -87,18 +90,19 @@ struct Extras {
 // Request, or else its listener or the worker, recycles it.
 struct Operation : detail::Outcome, Posted {
   enum class Stage : std::uint8_t {
-    idle,           // In no queue: being started, or finished.
-    queued,         // A send that has not left.
-    announced,      // A send whose envelope has.
-    streaming,      // A send that was accepted.
-    posted,         // A receive, probe or claim that has not matched.
-    landing,        // A receive or call whose data is on its way.
-    draining,       // A `receive_many` that waits only for its portions.
-    watching,       // A wait for something to happen.
-    active_queued,  // An active message, call or reply that has not left.
-    unanswered,     // One that has, and waits to hear from the peer.
-    access_queued,  // An access that has not been issued, or not all of it.
-    accessing,      // One that has.
+    idle,            // In no queue: being started, or finished.
+    queued,          // A send that has not left.
+    announced,       // A send whose envelope has.
+    streaming,       // A send that was accepted.
+    posted,          // A receive, probe or claim that has not matched.
+    landing,         // A receive or call whose data is on its way.
+    draining,        // A `receive_many` that waits only for its portions.
+    watching,        // A wait for something to happen.
+    active_queued,   // An active message, call or reply that has not left.
+    unanswered,      // One that has, and waits to hear from the peer.
+    access_queued,   // An access that has not been issued, or not all of it.
+    accessing,       // One that has, as requests.
+    access_carried,  // One that has, to the adapter.
   };
   enum class Purpose : std::uint8_t {
     receive = 0,
@@ -194,10 +198,15 @@ class OperationQueue {
   [[nodiscard]] bool empty() const noexcept { return list_.empty(); }
   [[nodiscard]] std::size_t count() const noexcept { return list_.count(); }
   [[nodiscard]] Operation* first() const noexcept { return static_cast<Operation*>(list_.first()); }
+  [[nodiscard]] Operation* last() const noexcept { return static_cast<Operation*>(list_.last()); }
   Operation* pop_front() noexcept { return static_cast<Operation*>(list_.pop_front()); }
   void push_back(Operation& operation, Operation::Stage stage) noexcept {
     operation.stage = stage;
     list_.push_back(operation);
+  }
+  void push_front(Operation& operation, Operation::Stage stage) noexcept {
+    operation.stage = stage;
+    list_.push_front(operation);
   }
   template <class Visit>
   void for_each(Visit visit) const {

@@ -59,6 +59,7 @@ void Operations::finish_all(OperationQueue& queue, std::error_code error) noexce
 void Operations::finish_flagged(Operation& operation) noexcept {
   operation.stage = Operation::Stage::idle;
   if (Extras* const extras = operation.extras.get()) {
+    extras->exposure.reset();
     // The timer is left alone: it is cheaper to wake once for nothing than to reset it each time.
     if (extras->deadline) deadlines_.erase(*std::exchange(extras->deadline, std::nullopt));
     if (extras->callback) {

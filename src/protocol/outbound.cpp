@@ -30,7 +30,9 @@ void Outbound::end(std::error_code cause) noexcept {
   controls_ = {};
   next_control_ = 0;
   fail_unmatched(cause);
-  while (Operation* const operation = streaming_.first()) retire(*operation, cause);
+  for (const OperationQueue* const queue : {&streaming_, &carried_, &placed_}) {
+    while (Operation* const operation = queue->first()) retire(*operation, cause);
+  }
 }
 
 void Outbound::refuse_sends(std::error_code reason) noexcept {
@@ -97,6 +99,10 @@ void Outbound::cancel(Operation& operation, std::error_code reason) noexcept {
 
 // Takes a send out of whatever holds it, and finishes it.
 void Outbound::retire(Operation& operation, std::error_code result) noexcept {
+  if (result && operation.stage == Stage::streaming) {
+    if (&operation == placed_.first()) progress_.reset();
+    session_.carrier().disown(operation);
+  }
   OperationQueue::erase(operation);
   if (operation.stage == Stage::announced) uncount_envelope(operation);
   if (operation.stage != Stage::queued) transfers_.erase(operation.transfer);
@@ -110,8 +116,9 @@ void Outbound::retire(Operation& operation, std::error_code result) noexcept {
   operations_.finish(operation, result);
 }
 
-void Outbound::control(wire::Kind kind, std::uint64_t word, std::uint64_t amount) noexcept {
-  const Control frame{kind, word, amount};
+void Outbound::control(wire::Kind kind, std::uint64_t word, std::uint64_t amount,
+                       const std::optional<memory::Place>& place) noexcept {
+  const Control frame{kind, word, amount, place};
   if (link_ == nullptr || (!has_control() && send_control(frame))) return;
   try {
     if (controls_.size() - next_control_ == most_controls) {
@@ -131,7 +138,11 @@ void Outbound::control(wire::Kind kind, std::uint64_t word, std::uint64_t amount
 bool Outbound::send_control(const Control& frame) noexcept {
   const base::Bytes body =
       frame.kind == wire::accept ? base::bytes_of(frame.amount) : base::Bytes{};
-  if (!link_->send(frame.kind, frame.word, body)) return false;
+  if (frame.place
+          ? !send_pair(*link_, nullptr, frame.kind, frame.word, body, base::bytes_of(*frame.place))
+          : !link_->send(frame.kind, frame.word, body)) {
+    return false;
+  }
   sent_farewell_ |= frame.kind == wire::farewell;
   if (frame.kind == wire::accept || frame.kind == wire::ask || frame.kind == wire::goodbye) {
     link_->expect_answer();
@@ -141,6 +152,7 @@ bool Outbound::send_control(const Control& frame) noexcept {
 
 void Outbound::advance() noexcept {
   if (link_ == nullptr) return;
+  if (!placed_.empty()) write_placed();
   std::size_t allowance = allowance_per_turn;
   bool sent_all = send_controls() && send_queued(allowance);
   if (sent_all && !streaming_.empty()) {
@@ -251,6 +263,11 @@ bool Outbound::announce(Operation& operation, wire::Kind kind, std::uint64_t wor
 
 bool Outbound::send_data(std::size_t& allowance) noexcept {
   while (Operation* const operation = streaming_.first()) {
+    if (operation->bytes_left == 0) {
+      if (!link_->send(wire::written, operation->transfer, base::Bytes{})) return false;
+      retire(*operation, {});
+      continue;
+    }
     if (allowance == 0) return false;
     const std::size_t sent =
         send_part(*link_, operation->transfer, operation->payload, operation->bytes_left);
@@ -262,7 +279,48 @@ bool Outbound::send_data(std::size_t& allowance) noexcept {
   return true;
 }
 
-bool Outbound::on_accept(std::uint64_t transfer, std::uint64_t wanted) noexcept {
+void Outbound::write_placed() noexcept {
+  Carrier& carrier = session_.carrier();
+  while (Operation* const operation = placed_.first()) {
+    if (!progress_) progress_ = {.own = operation->payload, .left = operation->bytes_left};
+    const memory::Place next =
+        operation->details->place.after(operation->bytes_left - progress_->left);
+    const Carrier::Step step = carrier.post(*operation, *progress_, next, progress_->left);
+    if (step == Carrier::Step::waits) break;
+    if (step == Carrier::Step::unable) {
+      streaming_.push_back(leave_placed(), Stage::streaming);
+    } else if (progress_->left == 0) {
+      carried_.push_back(leave_placed(), Stage::streaming);
+      carrier.submit();
+    }
+  }
+  carrier.submit();
+}
+
+Operation& Outbound::leave_placed() noexcept {
+  progress_.reset();
+  return *placed_.pop_front();
+}
+
+// All that is left is to say so, which need not wait for the data of others.
+void Outbound::on_carried(Operation& operation) noexcept {
+  bytes_sent_ += std::exchange(operation.bytes_left, 0);
+  if (link_->send(wire::written, operation.transfer, base::Bytes{})) return retire(operation, {});
+  OperationQueue::erase(operation);
+  streaming_.push_front(operation, Stage::streaming);
+}
+
+// They start again as frames.
+void Outbound::on_dropped() noexcept {
+  while (Operation* const operation = carried_.pop_front()) {
+    streaming_.push_back(*operation, Stage::streaming);
+  }
+  if (progress_ && progress_->left < placed_.first()->bytes_left) {
+    streaming_.push_back(leave_placed(), Stage::streaming);
+  }
+}
+
+bool Outbound::on_accept(std::uint64_t transfer, std::uint64_t wanted, base::Bytes place) {
   const auto found = transfers_.find(transfer);
   if (found == transfers_.end()) return transfer <= last_transfer_;  // It crossed a withdrawal.
   Operation& operation = *found->second;
@@ -270,10 +328,15 @@ bool Outbound::on_accept(std::uint64_t transfer, std::uint64_t wanted) noexcept 
   if (wanted == 0) {
     retire(operation, {});
   } else {
+    const bool placed = !place.empty() && session_.carrier().suits(operation);
+    if (placed) {
+      operation.need_details();
+      operation.details->place = base::load<memory::Place>(place.data());
+    }
     OperationQueue::erase(operation);
     uncount_envelope(operation);
     operation.bytes_left = wanted;
-    streaming_.push_back(operation, Stage::streaming);
+    (placed ? placed_ : streaming_).push_back(operation, Stage::streaming);
   }
   link_->request_room();
   return true;
@@ -317,10 +380,12 @@ void Outbound::describe(PeerStatistics& statistics, base::Time now) const {
   statistics.queued_sends = queued_.count();
   statistics.unmatched_sends = announced_count_;
   statistics.at_envelope_limit = announced_count_ == wire::most_envelopes && !queued_.empty();
-  streaming_.for_each([&](Operation& send) {
-    ++(send.is_active() ? statistics.unfinished_active : statistics.streaming_sends);
-    consider(statistics.oldest, send, "the peer to take the rest of its data", now);
-  });
+  for (const OperationQueue* const queue : {&streaming_, &carried_, &placed_}) {
+    queue->for_each([&](Operation& send) {
+      ++(send.is_active() ? statistics.unfinished_active : statistics.streaming_sends);
+      consider(statistics.oldest, send, "the peer to take the rest of its data", now);
+    });
+  }
   announced_.for_each([&](Operation& send) {
     statistics.unfinished_active += send.is_active() ? 1U : 0U;
     consider(statistics.oldest, send,

@@ -7,6 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "protocol/carrier.hpp"
 #include "protocol/operations.hpp"
 #include "protocol/wire.hpp"
 #include "transport/link.hpp"
@@ -72,16 +73,20 @@ class Outbound {
   void fail_unmatched(std::error_code reason) noexcept;
 
   // Never waits for budget, and stays in order with other control frames.
-  void control(wire::Kind kind, std::uint64_t word, std::uint64_t amount = 0) noexcept;
+  void control(wire::Kind kind, std::uint64_t word, std::uint64_t amount = 0,
+               const std::optional<memory::Place>& place = {}) noexcept;
 
   // Sends a bounded amount of what waits, and arranges to be called again for the rest.
   void advance() noexcept;
 
-  // These return false if the peer broke the protocol.
-  [[nodiscard]] bool on_accept(std::uint64_t transfer, std::uint64_t wanted) noexcept;
+  // These return false if the peer broke the protocol. The first throws bad_alloc.
+  [[nodiscard]] bool on_accept(std::uint64_t transfer, std::uint64_t wanted, base::Bytes place);
   [[nodiscard]] bool on_credit(std::uint64_t bytes, bool is_answer) noexcept;
   void on_decline(std::uint64_t transfer) noexcept;
   void on_recall() noexcept;
+  // As `FrameSink` has them. `advance` must follow.
+  void on_carried(Operation& operation) noexcept;
+  void on_dropped() noexcept;
 
   [[nodiscard]] bool has_sends() const noexcept { return !queued_.empty() || !transfers_.empty(); }
   [[nodiscard]] bool has_control() const noexcept { return next_control_ < controls_.size(); }
@@ -94,6 +99,7 @@ class Outbound {
     wire::Kind kind;
     std::uint64_t word;
     std::uint64_t amount;
+    std::optional<memory::Place> place;
   };
   enum class Step : std::uint8_t { sent, no_room, waits_for_peer };
 
@@ -106,6 +112,8 @@ class Outbound {
   bool send_controls() noexcept;
   bool send_queued(std::size_t& allowance) noexcept;
   bool send_data(std::size_t& allowance) noexcept;
+  void write_placed() noexcept;
+  Operation& leave_placed() noexcept;
   Step send_message(Operation& operation);
   bool send_eager(Operation& operation);
   bool send_envelope(Operation& operation);
@@ -135,7 +143,11 @@ class Outbound {
 
   OperationQueue queued_;
   OperationQueue announced_;
+  // Accepted sends: to go as frames, to be written by the adapter, and being written.
   OperationQueue streaming_;
+  OperationQueue placed_;
+  OperationQueue carried_;
+  std::optional<Carrier::Progress> progress_;  // Of the first that is placed.
   std::size_t announced_count_ = 0;
   std::unordered_map<std::uint64_t, Operation*> transfers_;  // The announced and the streaming.
   std::uint64_t last_transfer_ = 0;

@@ -10,10 +10,11 @@ Session::Session(Peer peer, const Shared& shared, Observer& observer)
     : outbound_(*this, shared.operations),
       inbound_(*this, peer, shared, outbound_),
       matcher_(shared.matcher),
-      initiator_(outbound_, shared.operations),
+      initiator_(outbound_, carrier_, shared.operations),
       responder_(shared.regions),
       active_sender_(shared, inbound_, outbound_),
       active_receiver_(shared, inbound_, outbound_, active_sender_),
+      carrier_(shared),
       operations_(shared.operations),
       observer_(observer),
       end_timer_(shared.context, "close deadline", [this] { end(*cause_at_end_time_); }) {}
@@ -22,6 +23,7 @@ void Session::attach(std::unique_ptr<transport::Link> link) {
   link->start(*this);
   links_[opened_ ? 1 : 0] = std::move(link);
   if (std::exchange(opened_, true)) return;
+  carrier_.open(*links_[0]);
   outbound_.open(*links_[0]);
   if (closing_) {
     outbound_.control(wire::closing, 0);
@@ -51,6 +53,22 @@ void Session::on_room() noexcept {
   continue_closing();
 }
 
+void Session::on_carried(std::size_t count) noexcept {
+  for (; count > 0; --count) {
+    Operation* const whole = carrier_.take_piece();
+    if (whole == nullptr) continue;
+    whole->is_access() ? initiator_.on_carried(*whole) : outbound_.on_carried(*whole);
+  }
+  on_room();
+}
+
+void Session::on_dropped() noexcept {
+  carrier_.drop_pieces();
+  outbound_.on_dropped();
+  initiator_.on_dropped();
+  on_room();
+}
+
 void Session::note_closed(const memory::Region& region) noexcept {
   for (const RegionKey name : {region.handle(), region.key()}) {
     if (responder_.forget_grant(name)) outbound_.control(wire::unmapped, name);
@@ -64,6 +82,7 @@ void Session::describe(PeerStatistics& statistics, base::Time now) {
   active_receiver_.describe(statistics);
   initiator_.describe(statistics, now);
   responder_.describe(statistics);
+  carrier_.describe(statistics);
 }
 
 void Session::close(base::Time deadline) noexcept {
@@ -135,6 +154,7 @@ void Session::end(const Error& cause) noexcept {
   // When a close runs out of time, that is the close's result; its operations were closed.
   const std::error_code code =
       closing_ && cause.code() == make_error_code(Errc::timed_out) ? Errc::closed : cause.code();
+  carrier_.end();
   outbound_.end(code);
   inbound_.end(code);
   active_sender_.end(code);
@@ -176,6 +196,7 @@ void cancel(Operation& operation, std::error_code reason, const Shared& shared) 
     case active_queued:
     case unanswered: return operation.pattern.source->active_sender().cancel(operation, reason);
     case access_queued:
+    case access_carried:
     case accessing: return operation.pattern.source->initiator().cancel(operation, reason);
     case watching:
       OperationQueue::erase(operation);

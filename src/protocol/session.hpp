@@ -9,6 +9,7 @@
 
 #include "protocol/active/receiver.hpp"
 #include "protocol/active/sender.hpp"
+#include "protocol/carrier.hpp"
 #include "protocol/inbound.hpp"
 #include "protocol/outbound.hpp"
 #include "protocol/remote/initiator.hpp"
@@ -46,7 +47,7 @@ class Session final : private transport::FrameSink {
   // For callers that are in the middle of changing it.
   void end_soon(const Error& cause) noexcept;
 
-  // Has the peer unmap a region that has been closed, if it mapped it.
+  // Has the peer unmap a region that has been closed, if it was granted it.
   void note_closed(const memory::Region& region) noexcept;
 
   // Finishes `operation` when there is a link, or when there never will be.
@@ -59,6 +60,7 @@ class Session final : private transport::FrameSink {
   [[nodiscard]] Inbound& inbound() noexcept { return inbound_; }
   [[nodiscard]] ActiveSender& active_sender() noexcept { return active_sender_; }
   [[nodiscard]] ActiveReceiver& active_receiver() noexcept { return active_receiver_; }
+  [[nodiscard]] Carrier& carrier() noexcept { return carrier_; }
   [[nodiscard]] Initiator& initiator() noexcept { return initiator_; }
   // Whether messages of the peer's have yet to be received or handled.
   [[nodiscard]] bool holds_messages() const noexcept {
@@ -81,6 +83,8 @@ class Session final : private transport::FrameSink {
   bool on_slots(transport::SlotRun& run) noexcept override;
   base::MutableBytes landing(std::uint64_t word) noexcept override;
   void on_room() noexcept override;
+  void on_carried(std::size_t count) noexcept override;
+  void on_dropped() noexcept override;
   void on_end(const Error& cause) noexcept override;
 
   bool take_tiny_tagged(transport::SlotRun& run) noexcept;
@@ -103,6 +107,7 @@ class Session final : private transport::FrameSink {
   Responder responder_;
   ActiveSender active_sender_;
   ActiveReceiver active_receiver_;
+  Carrier carrier_;
   unsigned turns_ = 0;
   Operations& operations_;
   Observer& observer_;

@@ -72,8 +72,9 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
       if (word == wire::put_stream) return responder_.on_data(body);
       return word == wire::get_stream ? initiator_.on_data(body) : inbound_.on_data(word, body);
     case wire::accept:
-      return body.size() == word_size &&
-             outbound_.on_accept(word, base::load<std::uint64_t>(body.data()));
+      return (body.size() == word_size || body.size() == word_size + sizeof(memory::Place)) &&
+             outbound_.on_accept(word, base::load<std::uint64_t>(body.data()),
+                                 body.subspan(word_size));
     case wire::put_more:
     case wire::get_more: return responder_.on_request(static_cast<wire::Kind>(kind), word, body);
     case wire::active: return active_receiver_.on_message(word, body);
@@ -93,9 +94,9 @@ bool Session::dispatch_one_sided(wire::Kind kind, std::uint64_t word, base::Byte
     case wire::done: return body.empty() && initiator_.on_done(word);
     case wire::refused: return body.empty() && initiator_.on_refused(word);
     case wire::mapping:
-      return body.size() == sizeof(wire::Mapping) &&
+      return body.size() >= sizeof(wire::Mapping) &&
              initiator_.on_mapping(word, base::load<wire::Mapping>(body.data()),
-                                   *links_[links_[1] ? 1 : 0]);
+                                   body.subspan(sizeof(wire::Mapping)), *links_[links_[1] ? 1 : 0]);
     case wire::unmapped: initiator_.on_unmapped(word); return body.empty();
     case wire::notification: {
       Description message{word, 0};
@@ -114,6 +115,7 @@ bool Session::dispatch_one_sided(wire::Kind kind, std::uint64_t word, base::Byte
 bool Session::dispatch_control(transport::Kind kind, std::uint64_t word) {
   switch (kind) {
     case wire::withdraw: inbound_.on_withdraw(word); return true;
+    case wire::written: return inbound_.on_written(word);
     case wire::decline: outbound_.on_decline(word); return true;
     case wire::credit:
     case wire::answer: return outbound_.on_credit(word, kind == wire::answer);

@@ -14,7 +14,7 @@ enum Kind : transport::Kind {
   eager = 1,        // Tag; the payload.
   eager_immediate,  // Tag; the immediate data, then the payload.
   envelope,         // Tag; an Envelope.
-  accept,           // Transfer; how many of its bytes to send.
+  accept,           // Transfer; how many of its bytes to send, then any Place to write them to.
   withdraw,         // Transfer, which its sender has cancelled.
   decline,          // Transfer, which its receiver has cancelled.
   credit,           // Bytes of eager budget.
@@ -36,9 +36,9 @@ enum Kind : transport::Kind {
   // Their answers, in turn. A get may be answered by data instead.
   done,     // The word that was read, if any.
   refused,  // Why.
-  mapping,  // A verdict; a Mapping.
+  mapping,  // A verdict; a Mapping, then any Parts.
   // What goes with them.
-  unmapped,      // The key of a mapped region that has been closed.
+  unmapped,      // The key of a mapped or exposed region that has been closed.
   notification,  // Tag; any immediate data. An empty message, if the last put succeeded.
 
   active,           // An ActiveWord; any ticket, the header, then the payload.
@@ -54,6 +54,8 @@ enum Kind : transport::Kind {
   // Later requests of one access, which go to the region of the first.
   put_more,  // Ranges. Their data follows.
   get_more,  // Ranges.
+
+  written,  // Transfer, all of whose bytes are in the place that was given.
 
   data = transport::bulk_kind,  // Transfer or stream; its next bytes.
 };

@@ -4,18 +4,23 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "base/bytes.hpp"
 #include "os/handle.hpp"
 #include "os/socket.hpp"
+#include "transport/direct.hpp"
 #include "transport/slot.hpp"
 
 namespace headway::transport {
 
-// The only kind that means anything to a link. The body of a bulk frame is a stretch of a stream
-// that its word names. A link may deliver it in parts, and straight to where it belongs.
+// The only kind that means anything to a link, but for 0, which is its own to use. The body of a
+// bulk frame is a stretch of a stream that its word names. A link may deliver it in parts, and
+// straight to where it belongs.
 inline constexpr Kind bulk_kind = 0xff;
 
 // Limits for every other kind; a bulk body is limited by its link.
@@ -37,6 +42,10 @@ class FrameSink {
   virtual base::MutableBytes landing(std::uint64_t word) noexcept = 0;
   // The answer to `Link::request_room`.
   virtual void on_room() noexcept = 0;
+  // This many of the oldest direct accesses have finished.
+  virtual void on_carried(std::size_t count) noexcept = 0;
+  // The rest never will. What they did stands, and they can do no more, at either end.
+  virtual void on_dropped() noexcept = 0;
   // After the last frame.
   virtual void on_end(const Error& cause) noexcept = 0;
 
@@ -63,7 +72,13 @@ class Link {
   [[nodiscard]] virtual Greeting greeting() const = 0;
   virtual void join(os::Socket channel, base::Bytes greeting,
                     std::span<const os::Handle> handles) = 0;
+  // For the end that dialled. If this returns false, it calls `done` once, from an event, with what
+  // went wrong if anything did. That may destroy the link.
+  using Established = std::function<void(const std::optional<Error>&)>;
+  [[nodiscard]] virtual bool establish(const Established& /*done*/) { return true; }
   virtual void start(FrameSink& sink) = 0;
+  // The adapter that it runs on, if any.
+  [[nodiscard]] virtual std::string device_name() const { return {}; }
 
   // Takes the whole frame, and has then finished with its memory, or takes none of it.
   [[nodiscard]] virtual bool send(Kind kind, std::uint64_t word, base::Bytes body) noexcept = 0;
@@ -83,6 +98,9 @@ class Link {
   [[nodiscard]] virtual bool shares_memory() const noexcept { return false; }
   [[nodiscard]] virtual bool pass_memory(os::NativeHandle /*memory*/) noexcept { return false; }
   [[nodiscard]] virtual os::Handle take_memory() noexcept { return {}; }
+
+  // Null unless the adapter can read and write the peer's memory.
+  [[nodiscard]] virtual Direct* direct() noexcept { return nullptr; }
 
   // Asks for one `on_room`, from a later poll, when sending or flushing is worth another try.
   virtual void request_room() noexcept = 0;

@@ -1,10 +1,13 @@
 #pragma once
 
+#include <headway/settings.hpp>
+
 #include <memory>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "base/log.hpp"
 #include "engine/engine.hpp"
 #include "engine/pump.hpp"
 #include "memory/buffer_pool.hpp"
@@ -12,11 +15,23 @@
 
 namespace headway::transport {
 
+// What a worker lends its transports.
+struct Surroundings {
+  engine::Context& context;
+  engine::Pump& pump;
+  memory::BufferPool& buffers;
+  const Settings& settings;
+  const base::Log& log;
+};
+
+// Which end of a connection this is.
+enum class Role : bool { dialer, listener };
+
 // One worker's links of one kind, polled together. It outlives them.
 class Transport : public engine::Source {
  public:
   // A link that has yet to meet its other end. Throws Error.
-  [[nodiscard]] virtual std::unique_ptr<Link> make_link() = 0;
+  [[nodiscard]] virtual std::unique_ptr<Link> make_link(Role role) = 0;
 };
 
 // How a worker finds and makes a transport.
@@ -27,9 +42,9 @@ struct Driver {
   std::string_view name;
   Channel channel;
   // What it would run on. Throws Error with the reason if it cannot run here.
-  std::vector<std::string> (*devices)();
-  std::unique_ptr<Transport> (*make)(engine::Context& context, engine::Pump& pump,
-                                     memory::BufferPool& buffers);
+  std::vector<std::string> (*devices)(const Settings& settings);
+  // Throws Error, likewise.
+  std::unique_ptr<Transport> (*make)(const Surroundings& surroundings);
 };
 
 }  // namespace headway::transport

@@ -76,6 +76,7 @@ void Connection::open(Agreement agreement) noexcept {
           std::make_unique<Heartbeat>(owner_.keep_alive_thread(), std::move(agreement.socket),
                                       own_limit, peer_limit, [this] { timer_.start_now(); });
     }
+    device_ = agreement.link->device_name();
     session_.attach(std::move(agreement.link));
     transport_ = agreement.driver->name;
   } catch (...) {
@@ -140,6 +141,7 @@ PeerStatistics Connection::statistics(base::Time now) {
   statistics.peer = peer();
   statistics.name = name_;
   statistics.transport = transport_;
+  statistics.device = device_;
   statistics.refused_transports = passed_over_;
   if (session_.cause()) statistics.failure = session_.cause()->what();
   session_.describe(statistics, now);

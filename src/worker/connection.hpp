@@ -77,6 +77,7 @@ class Connection final : public base::ListNode<>,
   std::optional<Identity> identity_;
   std::string name_;
   std::string_view transport_;
+  std::string device_;
   std::vector<std::string> passed_over_;
 
   std::unique_ptr<Dialer::Target> target_;

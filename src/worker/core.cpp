@@ -17,7 +17,7 @@ Core::Core(detail::Home& home, Belongings belongings, Settings settings, std::ve
       buffers_(context_),
       handlers_(context_, *belongings_.log),
       shared_{context_, operations_, matcher_, budgets_, buffers_, regions_, handlers_},
-      transports_(context_, pump_, buffers_, settings_),
+      transports_({context_, pump_, buffers_, settings_, *belongings_.log}),
       party_{context_, settings_, *belongings_.log, transports_, std::move(key)},
       connections_(home, party_, shared_, *this) {
   context_.tasks().reset_statistics();
@@ -55,8 +55,9 @@ void Core::set_signal(engine::Signal* signal) noexcept {
 }
 
 void Core::deregister(memory::Region& region) noexcept {
+  const bool may_be_granted = region.pages() != nullptr || region.is_pinned();
   regions_.erase(region);
-  if (region.pages() == nullptr) return;
+  if (!may_be_granted) return;
   connections_.for_each([&](Connection& connection) { connection.session().note_closed(region); });
 }
 

@@ -42,6 +42,12 @@ struct NameList {
   static std::string accepts() { return "all, or a list of names such as eth0,ib0"; }
 };
 
+struct DeviceList : NameList {
+  static std::string accepts() {
+    return "all, or a list of devices, ports or interfaces such as mlx5_0,mlx5_1:1,ib2";
+  }
+};
+
 struct TransportList : NameList {
   static std::optional<Names> read(std::string_view text) {
     std::optional<Names> names = NameList::read(lower_case(text));
@@ -200,6 +206,8 @@ constexpr std::array table{
         "The transports that may carry data. The fastest that both sides allow is used."),
     row<&Settings::interfaces, NameList>(
         "HEADWAY_INTERFACES", "The network interfaces that a worker's address offers, best first."),
+    row<&Settings::devices, DeviceList>("HEADWAY_DEVICES",
+                                        "The RDMA adapters that may be used, best first."),
     row<&Settings::key_file, Path>(
         "HEADWAY_KEY_FILE",
         "A file with the key that both sides of a host:port connection must hold."),
@@ -216,6 +224,10 @@ constexpr std::array table{
         "HEADWAY_EAGER_MEMORY",
         "The most that a worker holds of messages that no receive has matched. Past it, sends wait "
         "for their match."),
+    row<&Settings::zero_copy_size, Size>(
+        "HEADWAY_ZERO_COPY_SIZE",
+        "Over RDMA, a buffer of this size or more is registered while it moves, rather than "
+        "copied."),
     row<&Settings::progress, Policy>(
         "HEADWAY_PROGRESS",
         "Who moves a worker's data while the program neither polls nor waits: the engine, nobody, "

@@ -57,6 +57,9 @@ std::string PeerStatistics::to_string() const {
   std::string text =
       fmt::format("peer {}: {}, {} bytes sent, {} bytes received\n", printable(name),
                   transport.empty() ? "no transport" : transport, bytes_sent, bytes_received);
+  if (!device.empty()) {
+    text += fmt::format("  on {}, {} bytes with no copy\n", printable(device), zero_copy_bytes);
+  }
   for (const std::string& refusal : refused_transports) {
     text += fmt::format("  refused {}\n", printable(refusal));
   }

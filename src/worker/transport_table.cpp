@@ -7,12 +7,14 @@
 
 #include "transport/shm/shm_transport.hpp"
 #include "transport/tcp/tcp_transport.hpp"
+#include "transport/verbs/driver.hpp"
 #include "worker/transport_names.hpp"
 
 namespace headway::worker {
 
 std::span<const transport::Driver* const> drivers() {
-  static constexpr std::array all{&transport::shm::driver, &transport::tcp::driver};
+  static constexpr std::array all{&transport::shm::driver, &transport::verbs::driver,
+                                  &transport::tcp::driver};
   return all;
 }
 
@@ -29,14 +31,15 @@ void require_allowed(const transport::Driver& driver, const Settings& settings) 
   }
 }
 
-std::unique_ptr<transport::Link> TransportTable::make_link(const transport::Driver& driver) {
-  require_allowed(driver, settings_);
+std::unique_ptr<transport::Link> TransportTable::make_link(const transport::Driver& driver,
+                                                           transport::Role role) {
+  require_allowed(driver, surroundings_.settings);
   const auto found = std::ranges::find(entries_, &driver, &Entry::driver);
-  if (found != entries_.end()) return found->transport->make_link();
+  if (found != entries_.end()) return found->transport->make_link(role);
   entries_.reserve(drivers().size());
-  std::unique_ptr<transport::Transport> transport = driver.make(context_, pump_, buffers_);
-  pump_.add(*transport);
-  return entries_.emplace_back(Entry{&driver, std::move(transport)}).transport->make_link();
+  std::unique_ptr<transport::Transport> transport = driver.make(surroundings_);
+  surroundings_.pump.add(*transport);
+  return entries_.emplace_back(Entry{&driver, std::move(transport)}).transport->make_link(role);
 }
 
 }  // namespace headway::worker
@@ -51,7 +54,7 @@ std::vector<TransportInfo> transports(const Settings& settings) {
     TransportInfo& info = all.emplace_back();
     info.name = driver->name;
     try {
-      info.devices = driver->devices();
+      info.devices = driver->devices(settings);
       worker::require_allowed(*driver, settings);
       info.available = true;
     } catch (const Error& error) {

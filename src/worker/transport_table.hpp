@@ -20,15 +20,15 @@ void require_allowed(const transport::Driver& driver, const Settings& settings);
 // One worker's transports. Each is made with its first link, so an unused one costs nothing.
 class TransportTable {
  public:
-  TransportTable(engine::Context& context, engine::Pump& pump, memory::BufferPool& buffers,
-                 const Settings& settings)
-      : context_(context), pump_(pump), buffers_(buffers), settings_(settings) {}
+  explicit TransportTable(const transport::Surroundings& surroundings)
+      : surroundings_(surroundings) {}
   TransportTable(const TransportTable&) = delete;
   TransportTable& operator=(const TransportTable&) = delete;
-  ~TransportTable() { pump_.clear(); }
+  ~TransportTable() { surroundings_.pump.clear(); }
 
   // Throws Error with the reason.
-  [[nodiscard]] std::unique_ptr<transport::Link> make_link(const transport::Driver& driver);
+  [[nodiscard]] std::unique_ptr<transport::Link> make_link(const transport::Driver& driver,
+                                                           transport::Role role);
 
  private:
   struct Entry {
@@ -36,10 +36,7 @@ class TransportTable {
     std::unique_ptr<transport::Transport> transport;
   };
 
-  engine::Context& context_;
-  engine::Pump& pump_;
-  memory::BufferPool& buffers_;
-  const Settings& settings_;
+  transport::Surroundings surroundings_;
   std::vector<Entry> entries_;
 };
 

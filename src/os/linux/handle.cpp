@@ -8,7 +8,6 @@
 
 #include "base/failure.hpp"
 #include "os/linux/errors.hpp"
-#include "os/linux/fork_lock.hpp"
 
 namespace headway::os {
 namespace {
@@ -43,10 +42,32 @@ void close_in_child() {
   std::construct_at(&all.mutex);
 }
 
+// These two with fork held off.
+void close_in_children(NativeHandle handle) {
+  const auto index = static_cast<std::size_t>(handle);
+  if (index >= registry().open.size()) registry().open.resize(2 * index + 1);
+  registry().open[index] = true;
+}
+
+void leave_to_children(NativeHandle handle) noexcept {
+  const auto index = static_cast<std::size_t>(handle);
+  if (index < registry().open.size()) registry().open[index] = false;
+}
+
 }  // namespace
 
 std::unique_lock<std::recursive_mutex> hold_off_fork() {
   return std::unique_lock(registry().mutex);
+}
+
+ForeignHandle::ForeignHandle(NativeHandle native) : native_(native) {
+  const auto lock = hold_off_fork();
+  close_in_children(native_);
+}
+
+ForeignHandle::~ForeignHandle() {
+  const auto lock = hold_off_fork();
+  leave_to_children(native_);
 }
 
 void require_open(NativeHandle handle) {
@@ -64,8 +85,7 @@ void make_non_blocking(NativeHandle handle) {
 Handle::~Handle() {
   if (native_ == no_handle) return;
   const auto lock = hold_off_fork();
-  const auto index = static_cast<std::size_t>(native_);
-  if (index < registry().open.size()) registry().open[index] = false;
+  leave_to_children(native_);
   close(native_);
 }
 
@@ -73,11 +93,7 @@ Handle Handle::try_make(const std::function<NativeHandle()>& open) {
   const auto lock = hold_off_fork();
   Handle handle;
   handle.native_ = open();
-  if (handle) {
-    const auto index = static_cast<std::size_t>(handle.native_);
-    if (index >= registry().open.size()) registry().open.resize(2 * index + 1);
-    registry().open[index] = true;
-  }
+  if (handle) close_in_children(handle.native_);
   return handle;
 }
 

@@ -11,7 +11,6 @@
 
 #include "base/failure.hpp"
 #include "os/linux/errors.hpp"
-#include "os/linux/fork_lock.hpp"
 
 namespace headway::os {
 namespace {
@@ -34,6 +33,13 @@ std::uint64_t installed_memory() noexcept {
   struct sysinfo system {};
   if (sysinfo(&system) != 0) return std::numeric_limits<std::uint64_t>::max();
   return (std::uint64_t{system.totalram} + system.totalswap) * system.mem_unit;
+}
+
+std::optional<std::uint64_t> pinning_limit() noexcept {
+  rlimit limit{};
+  if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
+    return std::nullopt;
+  return limit.rlim_cur;
 }
 
 Handle make_shared_memory(std::size_t size) {

@@ -11,7 +11,6 @@
 #include <cstring>
 
 #include "os/linux/errors.hpp"
-#include "os/linux/fork_lock.hpp"
 #include "os/linux/sockaddr.hpp"
 #include "os/linux/tcp_owner.hpp"
 

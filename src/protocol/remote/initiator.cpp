@@ -26,7 +26,8 @@ void Initiator::end(std::error_code cause) noexcept {
   deselect();
   unanswered_ = {};
   mapped_.clear();
-  for (OperationQueue* const queue : {&issued_, &flushes_, &queued_}) {
+  exposed_.clear();
+  for (OperationQueue* const queue : {&issued_, &carried_, &flushes_, &queued_}) {
     operations_.finish_all(*queue, cause);
   }
 }
@@ -53,11 +54,14 @@ void Initiator::start(Operation& operation) {
 
 void Initiator::fence() noexcept {
   ++epoch_;
-  if (queued_.empty()) raise_barriers();
+  raise_barriers_if_idle();
 }
 
 bool Initiator::try_flush() const noexcept {
-  if (refusal_ || !unobserved_.empty() || !queued_.empty() || awaits_answers()) return false;
+  if (refusal_ || !unobserved_.empty() || !queued_.empty() || awaits_answers() ||
+      carrier_.has_accesses()) {
+    return false;
+  }
   os::full_fence();  // Direct stores are then visible to all.
   return true;
 }
@@ -69,6 +73,10 @@ void Initiator::raise_barriers() noexcept {
   direct_barrier_ = requests_;
   frame_barrier_ = last_get_;
   if (answers_ < direct_barrier_) deselect();
+}
+
+void Initiator::raise_barriers_if_idle() noexcept {
+  if (queued_.empty() && issuing_epoch_ != epoch_ && !carrier_.has_accesses()) raise_barriers();
 }
 
 void Initiator::advance(std::size_t allowance) noexcept {
@@ -93,8 +101,12 @@ void Initiator::advance(std::size_t allowance) noexcept {
 
 // For the first in the queue.
 Initiator::Step Initiator::issue(Operation& operation, std::size_t& allowance) {
-  if (operation.remote().epoch != issuing_epoch_) raise_barriers();
-  if (operation.purpose == Operation::Purpose::flush) {
+  const bool fenced = operation.remote().epoch != issuing_epoch_;
+  const bool flushes = operation.purpose == Operation::Purpose::flush;
+  // What is carried may have to be done again, so nothing that must follow it goes before its end.
+  if ((fenced || flushes) && carrier_.has_accesses()) return Step::waits_for_peer;
+  if (fenced) raise_barriers();
+  if (flushes) {
     os::full_fence();  // As in `try_flush`.
     leave_queue(operation);
     operation.transfer = requests_;
@@ -105,44 +117,55 @@ Initiator::Step Initiator::issue(Operation& operation, std::size_t& allowance) {
   if (head_.route < Head::Route::direct) {
     if (const Step step = choose_route(operation); step != Step::issued) return step;
   }
+  if (head_.route == Head::Route::carried) return issue_to_carrier(operation);
   return head_.route == Head::Route::direct ? issue_directly(operation, allowance)
                                             : issue_by_frames(operation, allowance);
 }
 
-// The first access to a region that may be mapped asks for that, and waits. The answer follows all
-// earlier ones, so a direct access never overtakes a request for the same region.
+// The first access to a region that may be mapped or exposed asks for that, and waits. The answer
+// follows all earlier ones, so a direct access never overtakes a request for the same region.
 Initiator::Step Initiator::choose_route(Operation& operation) {
-  const RegionKey name = operation.remote().name;
-  if (shares_memory_ && operation.remote().may_be_mapped) {
+  const Remote& remote = operation.remote();
+  if ((shares_memory_ && remote.may_be_mapped) || is_for_carrier(operation)) {
     if (asked_for_) return Step::waits_for_peer;
-    if (mapped_.find(name) != nullptr) {
+    if (mapped_.find(remote.name) != nullptr) {
       head_.route = Head::Route::direct;
       return Step::issued;
     }
-    if (head_.route != Head::Route::asked && !mapped_.cannot_map(name)) {
-      if (weight_ >= wire::request_window) return Step::waits_for_peer;
-      unanswered_.make_room(1);
-      if (!link_->send(wire::map, name, base::Bytes{})) return Step::no_room;
-      note_request({.kind = wire::map});
-      asked_for_ = name;
-      head_.route = Head::Route::asked;
-      return Step::waits_for_peer;
+    if (const auto found = exposed_.find(remote.name); found != exposed_.end()) {
+      if (try_carry(operation, found->second)) return Step::issued;
+    } else if (head_.route != Head::Route::asked && !mapped_.cannot_map(remote.name)) {
+      return ask_for(remote.name);
     }
   }
+  if (remote.notifies && carried_notifications_ > 0) return Step::waits_for_peer;
   head_.route = Head::Route::frames;
   operation.transfer = requests_;
   return Step::issued;
+}
+
+Initiator::Step Initiator::ask_for(RegionKey name) {
+  if (weight_ >= wire::request_window) return Step::waits_for_peer;
+  unanswered_.make_room(1);
+  if (!link_->send(wire::map, name, base::Bytes{})) return Step::no_room;
+  note_request({.kind = wire::map});
+  asked_for_ = name;
+  head_.route = Head::Route::asked;
+  return Step::waits_for_peer;
 }
 
 // For the first in the queue.
 void Initiator::leave_queue(Operation& operation) noexcept {
   OperationQueue::erase(operation);
   head_ = {};
-  if (queued_.empty() && issuing_epoch_ != epoch_) raise_barriers();
+  raise_barriers_if_idle();
 }
 
 void Initiator::cancel(Operation& operation, std::error_code reason) noexcept {
-  if (operation.stage == Operation::Stage::accessing) {
+  if (carrier_.has_accesses()) carrier_.disown(operation);
+  if (operation.stage == Operation::Stage::access_carried) {
+    leave_carried(operation);
+  } else if (operation.stage == Operation::Stage::accessing) {
     disown_requests(operation);
     OperationQueue::erase(operation);
     if (operation.remote().notifies) --late_notifications_;
@@ -183,9 +206,11 @@ void Initiator::finish_flushes() noexcept {
 
 void Initiator::describe(PeerStatistics& statistics, base::Time now) {
   statistics.accesses = accesses_;
-  statistics.unfinished_accesses = queued_.count() + issued_.count() + flushes_.count();
+  statistics.unfinished_accesses =
+      queued_.count() + issued_.count() + carried_.count() + flushes_.count();
   statistics.mapped_regions = mapped_.size();
   consider_all(statistics.oldest, issued_, "the peer to carry it out", now);
+  consider_all(statistics.oldest, carried_, "the adapter to carry it out", now);
   consider_all(statistics.oldest, flushes_, "the peer to carry out earlier accesses", now);
   consider_all(statistics.oldest, queued_,
                link_ == nullptr                     ? "the handshake to end"

@@ -6,8 +6,10 @@
 #include <system_error>
 
 #include "base/fifo.hpp"
+#include "protocol/carrier.hpp"
 #include "protocol/gathered.hpp"
 #include "protocol/operations.hpp"
+#include "protocol/remote/exposure.hpp"
 #include "protocol/remote/mapped_regions.hpp"
 #include "protocol/remote/piece_cursor.hpp"
 #include "protocol/remote/unobserved_failures.hpp"
@@ -18,16 +20,15 @@ namespace headway::protocol {
 class Outbound;
 
 // One session's puts, gets and atomics, issued in order: straight to memory where the region is
-// mapped, and otherwise as requests, which the peer answers in turn.
-// initiator.cpp has the queue, initiator_direct.cpp and initiator_frames.cpp the two ways out of
-// it.
+// mapped, to the adapter where it is exposed, and otherwise as requests, which the peer answers in
+// turn. initiator.cpp has the queue, and the files beside it the three ways out of it.
 class Initiator {
  public:
   // Up to this much is copied in the call that starts it. The rest is left to polls.
   static constexpr std::size_t largest_at_once = 128 * base::kibibyte;
 
-  Initiator(Outbound& outbound, Operations& operations) noexcept
-      : outbound_(outbound), operations_(operations) {}
+  Initiator(Outbound& outbound, Carrier& carrier, Operations& operations) noexcept
+      : outbound_(outbound), carrier_(carrier), operations_(operations) {}
 
   void open(transport::Link& link) noexcept;
   // Later accesses fail with `reason`, unless they had one already.
@@ -68,13 +69,16 @@ class Initiator {
   [[nodiscard]] bool on_refused(std::uint64_t reason) noexcept;
   [[nodiscard]] bool on_data(base::Bytes part) noexcept;
   [[nodiscard]] bool on_mapping(std::uint64_t verdict, const wire::Mapping& grant,
-                                transport::Link& from);
+                                base::Bytes parts, transport::Link& from);
   void on_unmapped(RegionKey name) noexcept;
+  // As `FrameSink` has them. `advance` must follow.
+  void on_carried(Operation& operation) noexcept;
+  void on_dropped() noexcept;
   [[nodiscard]] base::MutableBytes landing() noexcept;
 
   [[nodiscard]] bool awaits_answers() const noexcept { return !unanswered_.empty(); }
   [[nodiscard]] bool busy() const noexcept {
-    return !queued_.empty() || !issued_.empty() || !flushes_.empty();
+    return !queued_.empty() || !issued_.empty() || !carried_.empty() || !flushes_.empty();
   }
   void describe(PeerStatistics& statistics, base::Time now);
 
@@ -92,17 +96,20 @@ class Initiator {
 
   // How far the first operation in the queue has got.
   struct Head {
-    enum class Route : std::uint8_t { undecided, asked, direct, frames };
+    enum class Route : std::uint8_t { undecided, asked, direct, carried, frames };
 
     Route route = Route::undecided;
     PieceCursor cursor;
     std::size_t data_left = 0;  // Of the `put_list` that was sent last.
+    Carrier::Progress progress{};
   };
 
   void advance(std::size_t allowance) noexcept;
   Step issue(Operation& operation, std::size_t& allowance);
   Step choose_route(Operation& operation);
+  Step ask_for(RegionKey name);
   void raise_barriers() noexcept;
+  void raise_barriers_if_idle() noexcept;
   void leave_queue(Operation& operation) noexcept;
   void retire(Operation& operation, std::error_code result) noexcept;
   void hand_on_notification(Operation& put) noexcept;
@@ -111,6 +118,12 @@ class Initiator {
 
   Step issue_directly(Operation& operation, std::size_t& allowance) noexcept;
   void copy(Operation& operation, const memory::Window& window, std::size_t& allowance) noexcept;
+
+  [[nodiscard]] bool is_for_carrier(const Operation& operation) const noexcept;
+  bool try_carry(const Operation& operation,
+                 const std::shared_ptr<const Exposure>& exposure) noexcept;
+  Step issue_to_carrier(Operation& operation) noexcept;
+  void leave_carried(Operation& operation) noexcept;
 
   Step issue_by_frames(Operation& operation, std::size_t& allowance);
   bool try_send_at_once(Operation& operation) noexcept;
@@ -136,11 +149,13 @@ class Initiator {
   bool waits_for_peer_ = false;  // The head does, so each answer may let it go on.
   bool owes_abort_ = false;      // For a put that was cancelled in the middle of its data.
   OperationQueue issued_;
+  OperationQueue carried_;
   OperationQueue flushes_;
   UnobservedFailures unobserved_;
   std::size_t unfinished_bytes_ = 0;
   std::size_t volume_ = 0;  // The most of those since there were none: what the cache must hold.
-  std::size_t late_notifications_ = 0;  // Issued puts whose notification awaits their answer.
+  std::size_t late_notifications_ = 0;     // Issued puts whose notification awaits their answer.
+  std::size_t carried_notifications_ = 0;  // The same of those that are carried.
 
   // Requests are numbered from 1. An operation's `transfer` is the number before its first.
   base::Fifo<Unanswered> unanswered_;
@@ -157,9 +172,12 @@ class Initiator {
   std::uint64_t frame_barrier_ = 0;
 
   MappedRegions mapped_;
+  std::unordered_map<RegionKey, std::shared_ptr<const Exposure>> exposed_;
+  std::shared_ptr<const Exposure> exposure_;  // The head's, if it is carried.
   std::optional<RegionKey> asked_for_;
 
   Outbound& outbound_;
+  Carrier& carrier_;
   Operations& operations_;
 };
 

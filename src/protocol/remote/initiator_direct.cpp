@@ -65,7 +65,7 @@ void Initiator::copy(Operation& operation, const memory::Window& window,
   }
 }
 
-bool Initiator::on_mapping(std::uint64_t verdict, const wire::Mapping& grant,
+bool Initiator::on_mapping(std::uint64_t verdict, const wire::Mapping& grant, base::Bytes parts,
                            transport::Link& from) {
   if (!expects_answer() || unanswered_.front().kind != wire::map) return false;
   const RegionKey name = *std::exchange(asked_for_, std::nullopt);
@@ -73,6 +73,10 @@ bool Initiator::on_mapping(std::uint64_t verdict, const wire::Mapping& grant,
   if (verdict == wire::Mapping::granted) {
     mapped_.add(name, from.take_memory(), grant);
     mapped_.drop_if_closed(name);
+  } else if (verdict == wire::Mapping::exposed) {
+    std::shared_ptr<const Exposure> exposure = Exposure::read(grant, parts);
+    if (!exposure || from.direct() == nullptr) return false;
+    exposed_[name] = std::move(exposure);
   } else if (verdict == wire::Mapping::never) {
     mapped_.add_unmappable(name);
   }
@@ -83,6 +87,7 @@ bool Initiator::on_mapping(std::uint64_t verdict, const wire::Mapping& grant,
 void Initiator::on_unmapped(RegionKey name) noexcept {
   deselect();
   mapped_.drop_if_closed(name);
+  exposed_.erase(name);
 }
 
 }  // namespace headway::protocol

@@ -26,8 +26,8 @@ bool Initiator::try_send_at_once(Operation& operation) noexcept {
   const Remote& remote = operation.remote();
   if (link_ == nullptr || !operation.is_access() || operation.completion.size > base::tiny ||
       remote.batched || remote.notifies || (shares_memory_ && remote.may_be_mapped) ||
-      owes_abort_ || answers_ < frame_barrier_ || weight_ >= wire::request_window ||
-      !unanswered_.has_room() || !send_whole(operation)) {
+      owes_abort_ || issuing_epoch_ != epoch_ || answers_ < frame_barrier_ ||
+      weight_ >= wire::request_window || !unanswered_.has_room() || !send_whole(operation)) {
     return false;
   }
   operation.transfer = requests_ - 1;

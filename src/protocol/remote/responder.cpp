@@ -254,25 +254,43 @@ bool Responder::send_data(std::size_t& allowance) noexcept {
 }
 
 bool Responder::send_mapping(RegionKey name) noexcept {
-  const memory::Region* const region = regions_.find(name);
   wire::Mapping mapping{};
+  std::vector<wire::Part> parts;
   wire::Mapping::Verdict verdict = wire::Mapping::not_now;
-  if (region != nullptr && (region->pages() == nullptr || !link_->shares_memory())) {
-    verdict = wire::Mapping::never;
-  } else if (region != nullptr) {
+  if (memory::Region* const region = regions_.find(name)) {
     try {
-      granted_.insert(name);
-      passed_memory_ = passed_memory_ || link_->pass_memory(regions_.arena().native());
-      mapping = {region->pages()->place(), region->bounds().size,
-                 static_cast<std::uint64_t>(region->bounds().rights)};
-      if (passed_memory_) verdict = wire::Mapping::granted;
+      mapping = {0, region->bounds().size, static_cast<std::uint64_t>(region->bounds().rights)};
+      verdict = link_->shares_memory() ? pass(*region, mapping) : expose(*region, parts);
+      if (verdict >= wire::Mapping::granted) granted_.insert(name);
     } catch (const std::bad_alloc&) {
-      // It will ask again.
+      verdict = wire::Mapping::not_now;  // It will ask again.
     }
   }
-  if (!link_->send(wire::mapping, verdict, base::bytes_of(mapping))) return false;
+  if (verdict < wire::Mapping::granted) mapping = {};
+  if (!send_pair(*link_, nullptr, wire::mapping, verdict, base::bytes_of(mapping),
+                 std::as_bytes(std::span(parts)))) {
+    return false;
+  }
   passed_memory_ = false;
   return true;
+}
+
+wire::Mapping::Verdict Responder::pass(const memory::Region& region,
+                                       wire::Mapping& mapping) noexcept {
+  if (region.pages() == nullptr) return wire::Mapping::never;
+  mapping.place = region.pages()->place();
+  passed_memory_ = passed_memory_ || link_->pass_memory(regions_.arena().native());
+  return passed_memory_ ? wire::Mapping::granted : wire::Mapping::not_now;
+}
+
+wire::Mapping::Verdict Responder::expose(memory::Region& region, std::vector<wire::Part>& parts) {
+  static_assert(sizeof(wire::Mapping) + memory::Region::most_pinned_buffers * sizeof(wire::Part) <=
+                transport::largest_body);
+  memory::Device* const device = link_->direct() != nullptr ? link_->direct()->device() : nullptr;
+  if (device == nullptr) return wire::Mapping::never;
+  for (const auto& pin : region.pins(*device))
+    parts.push_back({pin->remote(), pin->bytes().size()});
+  return parts.empty() ? wire::Mapping::never : wire::Mapping::exposed;
 }
 
 }  // namespace headway::protocol

@@ -60,6 +60,8 @@ class Responder {
   void answer(Errc refusal, std::uint64_t value = 0) noexcept;
   bool send_data(std::size_t& allowance) noexcept;
   bool send_mapping(RegionKey name) noexcept;
+  wire::Mapping::Verdict pass(const memory::Region& region, wire::Mapping& mapping) noexcept;
+  wire::Mapping::Verdict expose(memory::Region& region, std::vector<wire::Part>& parts);
 
   memory::RegionTable& regions_;
   transport::Link* link_ = nullptr;

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstdint>
 
+#include "memory/device.hpp"
 #include "protocol/wire.hpp"
 
 namespace headway::protocol::wire {
@@ -22,11 +23,17 @@ struct Range {
 
 // The body of `mapping`, whose word is one of these.
 struct Mapping {
-  enum Verdict : std::uint64_t { not_now, never, granted };
+  enum Verdict : std::uint64_t { not_now, never, granted, exposed };
 
   std::uint64_t place;  // In the memory that was passed.
   std::uint64_t size;
   std::uint64_t rights;
+};
+
+// One buffer of an exposed region.
+struct Part {
+  memory::Place place;
+  std::uint64_t size;
 };
 
 // An atomic's code lies above its offset.

@@ -24,14 +24,13 @@ constexpr std::uint64_t passes_to_cool = 4096;
 constexpr std::uint64_t passes_per_chase = 64;
 constexpr base::Duration dense_chases = 20us;
 
-std::vector<std::string> devices() {
+std::vector<std::string> devices(const Settings& /*settings*/) {
   const os::Mapping trial(os::make_shared_memory(sizeof(Board)), sizeof(Board));
   return {"memory"};
 }
 
-std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump,
-                                memory::BufferPool& /*buffers*/) {
-  return std::make_unique<ShmTransport>(context, pump);
+std::unique_ptr<Transport> make(const Surroundings& around) {
+  return std::make_unique<ShmTransport>(around.context, around.pump);
 }
 
 }  // namespace
@@ -50,7 +49,7 @@ ShmTransport::ShmTransport(engine::Context& context, engine::Pump& pump)
   board_ = &board_mapping_.as<Board>();
 }
 
-std::unique_ptr<Link> ShmTransport::make_link() {
+std::unique_ptr<Link> ShmTransport::make_link(Role /*role*/) {
   return std::make_unique<ShmLink>(*this, static_cast<std::uint8_t>(links_made_++ % Board::bits));
 }
 

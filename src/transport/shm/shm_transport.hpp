@@ -19,7 +19,7 @@ class ShmTransport final : public Transport {
  public:
   ShmTransport(engine::Context& context, engine::Pump& pump);
 
-  [[nodiscard]] std::unique_ptr<Link> make_link() override;
+  [[nodiscard]] std::unique_ptr<Link> make_link(Role role) override;
   [[nodiscard]] Traits traits() const noexcept override;
   bool poll() noexcept override;
   bool arm() noexcept override;

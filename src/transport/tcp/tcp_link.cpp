@@ -4,6 +4,7 @@
 #include <array>
 
 #include "base/failure.hpp"
+#include "transport/frame_header.hpp"
 #include "transport/tcp/tcp_transport.hpp"
 
 namespace headway::transport::tcp {
@@ -11,8 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-// The kind (8 bits) below the body's size (24), then the word.
-constexpr std::size_t header_size = 12;
+constexpr std::size_t header_size = FrameHeader::encoded_size;
 constexpr std::size_t longest_bulk = 1088 * base::kibibyte;
 
 // What the kernel passes down its stack as one packet, at least. A round size with a header spills
@@ -54,9 +54,7 @@ std::size_t TcpLink::largest_bulk() const noexcept {
 }
 
 void TcpLink::append_header(Kind kind, std::uint64_t word, std::size_t size) noexcept {
-  std::byte* const header = output_.room().data();
-  base::store(header, static_cast<std::uint32_t>(kind | size << 8U));
-  base::store(header + 4, word);
+  FrameHeader{kind, word, size}.write(output_.room().data());
   output_.grow(header_size);
 }
 
@@ -219,10 +217,7 @@ void TcpLink::parse_input() noexcept {
       continue;
     }
     if (rest.size() < header_size) break;
-    const auto control = base::load<std::uint32_t>(rest.data());
-    const auto word = base::load<std::uint64_t>(rest.data() + 4);
-    const auto kind = static_cast<Kind>(control);
-    const std::size_t size = control >> 8U;
+    const auto [kind, word, size] = FrameHeader::read(rest.data());
     after_large_bulk_ = kind == bulk_kind && size > largest_copied;
     if (size > (kind == bulk_kind ? longest_bulk : largest_body)) {
       return end(Errc::protocol_violation, "a corrupt frame: it is longer than any may be");

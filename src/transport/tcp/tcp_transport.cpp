@@ -24,7 +24,7 @@ constexpr std::uint32_t bursts_to_trust = 16;
 constexpr std::uint64_t reads_to_heat = 8;
 constexpr std::uint64_t passes_to_cool = 1024;
 
-std::vector<std::string> devices() {
+std::vector<std::string> devices(const Settings& /*settings*/) {
   std::vector<std::string> found;
   for (const os::InterfaceAddress& address : os::interface_addresses()) {
     found.push_back(fmt::format("{} {}", address.interface, address.endpoint.host_text()));
@@ -35,9 +35,8 @@ std::vector<std::string> devices() {
   return found;
 }
 
-std::unique_ptr<Transport> make(engine::Context& context, engine::Pump& pump,
-                                memory::BufferPool& buffers) {
-  return std::make_unique<TcpTransport>(context, pump, buffers);
+std::unique_ptr<Transport> make(const Surroundings& around) {
+  return std::make_unique<TcpTransport>(around.context, around.pump, around.buffers);
 }
 
 }  // namespace
@@ -52,7 +51,9 @@ TcpTransport::TcpTransport(engine::Context& context, engine::Pump& pump,
         flush_corked();
       }) {}
 
-std::unique_ptr<Link> TcpTransport::make_link() { return std::make_unique<TcpLink>(*this); }
+std::unique_ptr<Link> TcpTransport::make_link(Role /*role*/) {
+  return std::make_unique<TcpLink>(*this);
+}
 
 engine::Source::Traits TcpTransport::traits() const noexcept {
   return {.handle = poller_.native(), .urgent = false, .costly = true};

@@ -18,7 +18,7 @@ class TcpTransport final : public Transport {
  public:
   TcpTransport(engine::Context& context, engine::Pump& pump, memory::BufferPool& buffers);
 
-  [[nodiscard]] std::unique_ptr<Link> make_link() override;
+  [[nodiscard]] std::unique_ptr<Link> make_link(Role role) override;
   [[nodiscard]] Traits traits() const noexcept override;
   bool poll() noexcept override;
   bool arm() noexcept override;

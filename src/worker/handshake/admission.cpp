@@ -147,7 +147,8 @@ void Admission::take_channel(RecordChannel& channel, const LinkGreeting& greetin
   if (local && !channel.socket().peer_is_same_user()) {
     throw Error(Errc::access_denied, "the peer belongs to another user");
   }
-  std::unique_ptr<transport::Link> link = party_.transports.make_link(**found);
+  std::unique_ptr<transport::Link> link =
+      party_.transports.make_link(**found, transport::Role::listener);
   transport::Greeting answer = link->greeting();
   channel.send(encode(LinkGreeting{{}, greeting.transport, std::move(answer.bytes)}),
                std::move(answer.handles));

@@ -170,12 +170,17 @@ void Dialer::greet(const transport::Driver& driver) {
   if (local && !welcome_->local_name.starts_with(Welcome::local_prefix)) {
     throw Error(Errc::protocol_violation, "the listener named a socket that is not Headway's");
   }
+  // First whichever tends to fail: a local socket on another host, or a device that is not there.
+  const auto make_link = [&] {
+    return party_.transports.make_link(driver, transport::Role::dialer);
+  };
+  if (!local) agreement_.link = make_link();
   os::Socket socket = local ? os::Socket::connect_locally(welcome_->local_name)
                             : os::Socket::connect(chosen_->route);
   if (socket.is_local() && !socket.peer_is_same_user()) {
     throw Error(Errc::access_denied, "the peer belongs to another user");
   }
-  agreement_.link = party_.transports.make_link(driver);
+  if (local) agreement_.link = make_link();
   transport::Greeting greeting = agreement_.link->greeting();
   link_channel_.emplace(party_.context, std::move(socket),
                         [this] { advance([this] { on_greeting(); }); });
@@ -190,8 +195,20 @@ void Dialer::on_greeting() {
     if (!record) return;
     const auto greeting = decode<LinkGreeting>(*record);
     agreement_.link->join(link_channel_->release(), greeting.bytes, record->handles);
+    if (!agreement_.link->establish([this](const std::optional<Error>& failure) {
+          advance([&] { on_established(failure); });
+        })) {
+      return;
+    }
   } catch (const Error& cause) {
-    pass_over(cause);
+    return on_established(cause);
+  }
+  on_established(std::nullopt);
+}
+
+void Dialer::on_established(const std::optional<Error>& failure) {
+  if (failure) {
+    pass_over(*failure);
     return try_next_transport();
   }
   chosen_->channel->send(

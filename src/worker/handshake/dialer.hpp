@@ -53,6 +53,7 @@ class Dialer {
   void try_next_transport();
   void greet(const transport::Driver& driver);
   void on_greeting();
+  void on_established(const std::optional<Error>& failure);
   void pass_over(const Error& cause);
   [[nodiscard]] base::Bytes key() const;
 

@@ -1,0 +1,111 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "engine/watch.hpp"
+#include "os/poller.hpp"
+#include "transport/queue_pair/adapter.hpp"
+#include "transport/transport.hpp"
+#include "transport/verbs/objects.hpp"
+#include "transport/verbs/registrar.hpp"
+
+namespace headway::transport::verbs {
+
+// One worker's use of a device. It opens the device itself, rather than share librdmacm's context,
+// since each of a context's events reaches only one reader.
+class Adapter final : public queue_pair::Adapter {
+ public:
+  // Called from an event, and is to destroy this.
+  using OnFailure = std::function<void(const std::string& name, const Error& cause)>;
+
+  // `notices` is readable when `arm` has been answered. Throws Error.
+  Adapter(const Library& library, ibv_device& device, const Surroundings& surroundings,
+          os::Poller& notices, OnFailure on_failure);
+  ~Adapter() override;
+
+  [[nodiscard]] std::unique_ptr<memory::Pin> pin(base::MutableBytes memory,
+                                                 memory::Permission permission) override {
+    return registrar_.pin(*this, memory, permission);
+  }
+  [[nodiscard]] const Limits& limits() const noexcept override { return limits_; }
+  [[nodiscard]] std::size_t capacity() const noexcept override {
+    return static_cast<std::size_t>(queue_->cqe);
+  }
+  void enlarge(std::size_t results) override;
+  [[nodiscard]] std::size_t poll(std::span<queue_pair::Result, largest_poll> into) override;
+  void arm() override;
+  [[nodiscard]] std::error_code post_shared(
+      std::span<const queue_pair::Receive> chain) noexcept override;
+  [[nodiscard]] Error explain(const queue_pair::QueuePair& pair,
+                              std::uint32_t status) const noexcept override;
+
+  // Makes `notices` unreadable again, as far as this goes.
+  void take_notices() noexcept;
+
+  // For its pairs. The first throws Error.
+  [[nodiscard]] Owned<ibv_qp> make_queue_pair(const queue_pair::Shape& shape);
+  [[nodiscard]] const Library& library() const noexcept { return library_; }
+  [[nodiscard]] const Surroundings& surroundings() const noexcept { return surroundings_; }
+  [[nodiscard]] const std::string& name() const noexcept { return name_; }
+  [[nodiscard]] const ibv_device_attr& attributes() const noexcept { return attributes_; }
+  // The end of a connection on `port`, which `what` tells of. The port may be the real cause.
+  [[nodiscard]] Error broken(std::uint8_t port, std::string_view what) const noexcept;
+
+ private:
+  [[nodiscard]] Owned<ibv_cq> make_completion_queue();
+  [[nodiscard]] Owned<ibv_srq> make_shared_queue();
+  [[nodiscard]] std::size_t find_inline_size();
+  void on_readable() noexcept;
+  void on_event(const ibv_async_event& event);
+
+  const Library& library_;
+  const Surroundings& surroundings_;
+  os::Poller& notices_;
+  OnFailure on_failure_;
+  std::string name_;
+  Limits limits_;
+  bool armed_ = false;
+
+  // In the order that they need each other.
+  Owned<ibv_context> context_;
+  os::ForeignHandle commands_;
+  os::ForeignHandle events_;
+  ibv_device_attr attributes_;
+  Owned<ibv_pd> domain_;
+  Registrar registrar_;
+  Owned<ibv_comp_channel> channel_;
+  os::ForeignHandle completions_;
+  Owned<ibv_cq> queue_;
+  Owned<ibv_srq> shared_queue_;
+  engine::Watch watch_;
+};
+
+// The same chain, as verbs takes it.
+class ReceiveChain {
+ public:
+  explicit ReceiveChain(std::span<const queue_pair::Receive> chain) noexcept {
+    for (std::size_t index = 0; index < chain.size(); ++index) {
+      const queue_pair::Receive& receive = chain[index];
+      pieces_[index] = {receive.own.address, receive.size,
+                        static_cast<std::uint32_t>(receive.own.key)};
+      requests_[index] = {receive.id, index + 1 < chain.size() ? &requests_[index + 1] : nullptr,
+                          &pieces_[index], 1};
+    }
+  }
+
+  [[nodiscard]] ibv_recv_wr* first() noexcept { return requests_.data(); }
+
+ private:
+  std::array<ibv_recv_wr, queue_pair::Receive::longest_chain> requests_;
+  std::array<ibv_sge, queue_pair::Receive::longest_chain> pieces_;
+};
+
+// What a post returned. Some drivers negate it.
+inline std::error_code post_result(int result) noexcept {
+  return result == 0 ? std::error_code{}
+                     : std::error_code(std::abs(result), std::system_category());
+}
+
+}  // namespace headway::transport::verbs

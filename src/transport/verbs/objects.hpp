@@ -1,0 +1,43 @@
+#pragma once
+
+#include <headway/error.hpp>
+
+#include <memory>
+#include <string_view>
+
+#include "transport/verbs/library.hpp"
+
+namespace headway::transport::verbs {
+
+// An object of either library, with the function that destroys it.
+template <class Object, class Result = int>
+using Owned = std::unique_ptr<Object, Result (*)(Object*)>;
+
+// Throws errno as an Error that begins with `doing`. If the limit on pinned memory may be the
+// cause, it says so, and how many more bytes were `needed` if that is known.
+[[noreturn]] void throw_refusal(std::string_view doing, std::size_t needed = 0);
+
+// Takes what a call has made, or throws as above.
+template <class Object, class Result>
+Owned<Object, Result> own(Object* made, Result (*destroy)(Object*), std::string_view doing) {
+  if (made == nullptr) throw_refusal(doing);
+  return {made, destroy};
+}
+
+// For the calls that return their error.
+void require_zero(int result, std::string_view doing);
+
+// These two throw Error.
+Owned<ibv_context> open_device(const Library& library, ibv_device& device);
+ibv_device_attr query_device(const Library& library, ibv_context& context);
+// Zeros if it cannot be queried, which reads as a port that is not active.
+ibv_port_attr query_port(const Library& library, ibv_context& context, std::uint8_t port) noexcept;
+
+[[nodiscard]] Error removal_of(const std::string& device);
+[[nodiscard]] Error lacks_connections();
+// Nothing but an attempt tells whether a device has reliable connections, or how much they take
+// inline. Throws Error.
+void make_trial_pair(const Library& library, ibv_pd& domain, ibv_cq& queue,
+                     std::uint32_t inline_size);
+
+}  // namespace headway::transport::verbs

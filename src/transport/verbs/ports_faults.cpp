@@ -1,0 +1,105 @@
+// Why a machine has no port to use.
+#include <algorithm>
+#include <cerrno>
+#include <map>
+
+#include "base/failure.hpp"
+#include "base/log.hpp"
+#include "transport/verbs/ports.hpp"
+
+namespace headway::transport::verbs {
+namespace {
+
+// Throws Error.
+void try_connections(const Library& library, ibv_context& context) {
+  const auto& ibv = library.ibv;
+  const auto domain =
+      own(ibv.alloc_pd(&context), ibv.dealloc_pd, "cannot make a protection domain");
+  const auto queue = own(ibv.create_cq(&context, 2, nullptr, nullptr, 0), ibv.destroy_cq,
+                         "cannot make a completion queue");
+  make_trial_pair(library, *domain, *queue, 0);
+}
+
+// Throws Error.
+Owned<ibv_context> examine(const Library& library, ibv_device& device, bool thorough) {
+  if (device.transport_type != IBV_TRANSPORT_IB && device.transport_type != IBV_TRANSPORT_IWARP) {
+    throw lacks_connections();
+  }
+  Owned<ibv_context> context = open_device(library, device);
+  if (thorough) try_connections(library, *context);
+  return context;
+}
+
+}  // namespace
+
+std::vector<Port> Ports::working() {
+  std::vector<Port> ports;
+  try {
+    ports = usable();
+  } catch (const Error& cause) {
+    if (cause.code() != make_error_code(Errc::no_transport)) throw;
+  }
+  std::map<std::string, bool> works;
+  for (const Port& port : ports) {
+    if (works.contains(port.device)) continue;
+    try {
+      works[port.device] = examine(*library_, device(port.device), true) != nullptr;
+    } catch (const Error&) {
+      works[port.device] = false;
+    }
+  }
+  std::erase_if(ports, [&](const Port& port) { return !works[port.device]; });
+  if (ports.empty()) throw_reason(true);
+  return ports;
+}
+
+// For each device or port that is allowed. Throws Error if there is no device at all.
+std::vector<std::string> Ports::faults(bool thorough) const {
+  int count = 0;
+  const Owned<ibv_device*, void> list(library_->ibv.get_device_list(&count),
+                                      library_->ibv.free_device_list);
+  if (!list && (errno == EACCES || errno == EPERM)) {
+    throw Error(Errc::no_transport, "no permission to list the RDMA devices");
+  }
+  if (!list || count == 0) throw Error(Errc::no_transport, "this machine has no RDMA device");
+
+  std::vector<std::string> found;
+  for (ibv_device* const device : std::span(list.get(), static_cast<std::size_t>(count))) {
+    Port port;
+    port.device = library_->ibv.get_device_name(device);
+    const auto is_allowed = [&](bool any_number) {
+      return rank(port) || std::ranges::any_of(bound_, [&](const Bound& bound) {
+               return bound.port.device == port.device && rank(bound.port) &&
+                      (any_number || bound.port.number == port.number);
+             });
+    };
+    const auto names_a_port = [&](const std::string& name) {
+      return name.starts_with(port.device + ':');
+    };
+    if (!is_allowed(true) && std::ranges::none_of(settings_.devices, names_a_port)) continue;
+    try {
+      const Owned<ibv_context> context = examine(*library_, *device, thorough);
+      const unsigned numbers = query_device(*library_, *context).phys_port_cnt;
+      for (unsigned number = 1; number <= numbers; ++number) {
+        port.number = static_cast<std::uint8_t>(number);
+        if (!is_allowed(false)) continue;
+        const bool up = query_port(*library_, *context, port.number).state == IBV_PORT_ACTIVE;
+        found.push_back(port.name() + (up ? " has no IP address" : " is down"));
+      }
+    } catch (const Error& cause) {
+      found.push_back(fmt::format("{}: {}", port.device, cause.what()));
+    }
+  }
+  return found;
+}
+
+void Ports::throw_reason(bool thorough) const {
+  const std::vector<std::string> found = faults(thorough);
+  if (found.empty()) {
+    throw base::failure(Errc::no_transport, "HEADWAY_DEVICES names no RDMA device that is up ({})",
+                        base::printable(fmt::to_string(fmt::join(settings_.devices, ","))));
+  }
+  throw base::failure(Errc::no_transport, "{}", fmt::join(found, ", "));
+}
+
+}  // namespace headway::transport::verbs

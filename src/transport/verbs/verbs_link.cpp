@@ -1,0 +1,134 @@
+#include "transport/verbs/verbs_link.hpp"
+
+#include "base/failure.hpp"
+#include "transport/verbs/pair.hpp"
+#include "transport/verbs/verbs_transport.hpp"
+
+namespace headway::transport::verbs {
+namespace {
+
+// Each takes a quarter of the handshake's time.
+constexpr std::size_t most_unanswered = 3;
+constexpr std::size_t most_routes = 8;
+
+class Acceptor final : public queue_pair::Connector {
+ public:
+  Acceptor(queue_pair::Domain& domain, Manager& manager, std::uint8_t port, Pair::Request request)
+      : domain_(domain), manager_(manager), port_(port), request_(request) {}
+
+  std::unique_ptr<queue_pair::QueuePair> make_pair(const queue_pair::Shape& shape,
+                                                   queue_pair::QueuePair::Owner& owner) override {
+    return std::make_unique<Pair>(static_cast<Adapter&>(domain_.adapter()), manager_, port_, shape,
+                                  owner, request_);
+  }
+
+ private:
+  queue_pair::Domain& domain_;
+  Manager& manager_;
+  std::uint8_t port_;
+  Pair::Request request_;
+};
+
+}  // namespace
+
+ListeningLink::ListeningLink(VerbsTransport& transport, Invitation invitation)
+    : QueuePairLink(transport), transport_(transport), invitation_(std::move(invitation)) {
+  set_cookie(invitation_.cookie);
+  transport_.invited().emplace(cookie(), this);
+}
+
+ListeningLink::~ListeningLink() { transport_.invited().erase(cookie()); }
+
+void ListeningLink::join(os::Socket channel, base::Bytes /*greeting*/,
+                         std::span<const os::Handle> /*handles*/) {
+  set_channel(std::move(channel));
+}
+
+void ListeningLink::on_request(const Port& port, Manager::Id& id, const rdma_conn_param& parameters,
+                               const queue_pair::Card& card) {
+  queue_pair::Domain& domain = transport_.domain_for(port);
+  Acceptor acceptor(domain, transport_.manager(), port.number, {&id, parameters});
+  if (card.purpose == queue_pair::Card::Purpose::messages) port_name_ = port.name();
+  accept(domain, acceptor, card);
+}
+
+DialingLink::DialingLink(VerbsTransport& transport, std::vector<Port> ports)
+    : QueuePairLink(transport), transport_(transport), ports_(std::move(ports)) {}
+
+void DialingLink::join(os::Socket channel, base::Bytes greeting,
+                       std::span<const os::Handle> /*handles*/) {
+  const Invitation invitation = Invitation::decode(greeting);
+  routes_ = find_routes(std::exchange(ports_, {}), invitation.doors, channel.local_endpoint(),
+                        channel.remote_endpoint());
+  if (routes_.empty()) {
+    throw Error(Errc::no_transport, "the two sides have no kind of fabric and address in common");
+  }
+  routes_.resize(std::min(routes_.size(), most_routes));
+  set_cookie(invitation.cookie);
+  set_channel(std::move(channel));
+}
+
+bool DialingLink::establish(const Established& done) {
+  done_ = done;
+  go_on_.emplace(transport_.surroundings().context, "handshake", [this] { go_on(); });
+  try_routes();
+  return false;
+}
+
+std::unique_ptr<queue_pair::QueuePair> DialingLink::make_pair(const queue_pair::Shape& shape,
+                                                              queue_pair::QueuePair::Owner& owner) {
+  const Route& route = routes_.front();
+  return std::make_unique<Pair>(static_cast<Adapter&>(domain_in_use_->adapter()),
+                                transport_.manager(), route.from.number, shape, owner,
+                                Pair::Route{route.from.address, route.to});
+}
+
+// Starts on the next that can be started. Throws Error if none is left.
+void DialingLink::try_routes() {
+  while (!routes_.empty() && unanswered_ < most_unanswered) {
+    try {
+      domain_in_use_ = &transport_.domain_for(routes_.front().from);
+      return attach(*domain_in_use_, *this);
+    } catch (const Error& cause) {
+      pass_over(cause);
+    }
+  }
+  throw base::failure(Errc::no_transport, "{}", fmt::join(failures_, ", "));
+}
+
+// A route that gave no answer may only have lost a packet, so it gets another turn.
+void DialingLink::pass_over(const Error& cause) {
+  const Route route = routes_.front();
+  routes_.erase(routes_.begin());
+  std::string failure =
+      fmt::format("from {} to {}: {}", route.from.name(), route.to.host_text(), cause.what());
+  if (std::ranges::count(failures_, failure) == 0) failures_.push_back(std::move(failure));
+  if (cause.code() != std::errc::timed_out) return;
+  ++unanswered_;
+  routes_.push_back(route);
+}
+
+// This may be in a poll, where no link may be destroyed.
+void DialingLink::on_attempt(const std::optional<Error>& failure) noexcept {
+  if (!go_on_) return;
+  outcome_ = failure;
+  go_on_->start_now();
+}
+
+void DialingLink::go_on() noexcept {
+  std::optional<Error> failure;
+  if (outcome_) {
+    try {
+      pass_over(*outcome_);
+      return try_routes();
+    } catch (...) {
+      failure = base::current_failure();
+    }
+  }
+  routes_.resize(std::min<std::size_t>(routes_.size(), 1));
+  routes_.shrink_to_fit();
+  go_on_.reset();
+  std::exchange(done_, {})(failure);
+}
+
+}  // namespace headway::transport::verbs

@@ -1,0 +1,123 @@
+#include "transport/verbs/verbs_transport.hpp"
+
+#include "base/failure.hpp"
+#include "os/crypto.hpp"
+#include "transport/verbs/driver.hpp"
+#include "transport/verbs/pair.hpp"
+#include "transport/verbs/verbs_link.hpp"
+
+namespace headway::transport::verbs {
+namespace {
+
+std::vector<std::string> devices(const Settings& settings) {
+  std::vector<std::string> found;
+  for (const Port& port : Ports(settings, nullptr).working()) found.push_back(port.description());
+  return found;
+}
+
+std::unique_ptr<Transport> make(const Surroundings& surroundings) {
+  return std::make_unique<VerbsTransport>(surroundings);
+}
+
+}  // namespace
+
+constinit const Driver driver{"verbs", Driver::Channel::network, devices, make};
+
+// A machine without devices fails here, and so its workers have nothing more to poll.
+VerbsTransport::VerbsTransport(const Surroundings& surroundings) : Hub(surroundings) {
+  static_cast<void>(usable_ports());
+}
+
+engine::Source::Traits VerbsTransport::traits() const noexcept {
+  return {.handle = notices_.native(), .urgent = false, .costly = false};
+}
+
+void VerbsTransport::notified() noexcept {
+  for (const Named& each : domains()) static_cast<Adapter&>(each.domain->adapter()).take_notices();
+}
+
+std::vector<Port> VerbsTransport::usable_ports() {
+  try {
+    if (!ports_) {
+      ports_.emplace(surroundings().settings, static_cast<Ports::Observer*>(this));
+      manager_watch_.emplace(
+          surroundings().context, "rdma connections", manager().native(),
+          [this] { on_manager_readable(); }, engine::Watch::Mode::level);
+      manager_watch_->arm();
+    }
+    return ports_->usable();
+  } catch (...) {
+    if (ports_ && ports_->empty()) close_ports();
+    throw;
+  }
+}
+
+void VerbsTransport::close_ports() noexcept {
+  manager_watch_.reset();
+  ports_.reset();
+}
+
+std::unique_ptr<Link> VerbsTransport::make_link(Role role) {
+  std::vector<Port> ports = usable_ports();
+  if (role == Role::dialer) return std::make_unique<DialingLink>(*this, std::move(ports));
+
+  Invitation invitation{os::random<queue_pair::Cookie>(), {}};
+  std::optional<Error> refusal;
+  for (const Port& port : std::span(ports).first(std::min(ports.size(), Invitation::most_doors))) {
+    try {
+      invitation.doors.push_back({port.fabric, ports_->listen(port)});
+    } catch (const Error& cause) {
+      refusal = cause;
+    }
+  }
+  if (invitation.doors.empty()) throw Error(*refusal);
+  return std::make_unique<ListeningLink>(*this, std::move(invitation));
+}
+
+queue_pair::Domain& VerbsTransport::domain_for(const Port& port) {
+  if (queue_pair::Domain* const open = find_domain(port.device)) return *open;
+  if (!ports_) throw removal_of(port.device);
+  return open_domain(
+      port.device,
+      std::make_unique<Adapter>(manager().library(), ports_->device(port.device), surroundings(),
+                                notices_, [this](const std::string& name, const Error& cause) {
+                                  surroundings().log.write(LogLevel::warning, "{}", cause.what());
+                                  fail_domain(name, cause);
+                                }));
+}
+
+void VerbsTransport::on_manager_readable() noexcept {
+  try {
+    manager().deliver_one();
+  } catch (...) {
+    // No connection could be made or ended in order. A later one starts afresh.
+    const Error cause = base::safe_failure(Errc::device_failed, base::current_failure().what());
+    while (!domains().empty()) fail_domain(std::string(domains().front().name), cause);
+    close_ports();
+  }
+}
+
+void VerbsTransport::on_request(const Port& port, const rdma_cm_event& request) noexcept {
+  Manager::Id id = manager().adopt(*request.id);
+  const std::optional<queue_pair::Card> card = card_in(request.param.conn);
+  const auto found = card ? invited_.find(card->cookie) : invited_.end();
+  std::optional<Error> refusal;  // A stranger is told nothing.
+  try {
+    if (found != invited_.end())
+      return found->second->on_request(port, id, request.param.conn, *card);
+  } catch (...) {
+    refusal = base::current_failure();
+  }
+  const std::string_view reason = refusal ? refusal->what() : "";
+  manager().library().rdma.reject(
+      id.get(), reason.data(),
+      static_cast<std::uint8_t>(std::min(reason.size(), longest_rejection)));
+}
+
+void VerbsTransport::on_removal(const std::string& device) noexcept {
+  fail_domain(device, removal_of(device));
+  ports_->remove(device);
+  if (ports_->empty()) close_ports();
+}
+
+}  // namespace headway::transport::verbs
