@@ -60,12 +60,14 @@ Carrier::Step Carrier::post(Operation& operation, Progress& progress, memory::Pl
     return room == Room::later ? Step::waits : failed;
   }
 
+  const bool writes = operation.purpose != Operation::Purpose::get;
   const base::MutableBytes front = progress.own.front();
+  most = std::min(most, writes ? direct_->limits().largest_write : direct_->limits().largest_read);
   Piece piece{.operation = &operation,
-              .own = front.first(std::min({front.size(), most, direct_->limits().largest})),
+              .own = front.first(std::min(front.size(), most)),
               .is_access = operation.is_access()};
   transport::Direct::Access access{};
-  access.writes = operation.purpose != Operation::Purpose::get;
+  access.writes = writes;
   access.theirs = theirs;
   try {
     pieces_.make_room(1);

@@ -15,7 +15,8 @@ namespace headway::transport {
 class Direct {
  public:
   struct Limits {
-    std::size_t largest = 0;
+    std::size_t largest_write = 0;
+    std::size_t largest_read = 0;
     std::size_t largest_inline = 0;  // A write of up to this needs no pin.
     std::size_t zero_copy_size = 0;  // From this size up, pinning costs less than copying.
     // Only memory that peers may write can be read into, and each write costs a read as well.

@@ -21,19 +21,26 @@ namespace {
 
 class CountingDevice final : public Device {
  public:
-  std::unique_ptr<Pin> pin(std::span<const base::MutableBytes> memory, Rights rights) override {
-    last_memory.assign(memory.begin(), memory.end());
-    last_rights = rights;
-    return std::make_unique<Counted>(pins);
+  std::unique_ptr<Pin> pin(base::MutableBytes memory, Permission permission) override {
+    if (refusal && (permission.written || refusal != std::errc::bad_address)) {
+      ++refusals;
+      throw Error(refusal, "refused");
+    }
+    last_memory = memory;
+    last_permission = permission;
+    return std::make_unique<Counted>(*this, memory, permission);
   }
 
   int pins = 0;
-  std::vector<base::MutableBytes> last_memory;
-  Rights last_rights = Rights::all;
+  int refusals = 0;
+  std::error_code refusal;
+  base::MutableBytes last_memory;
+  Permission last_permission{.remote = Rights::all};
 
  private:
   struct Counted final : Pin {
-    explicit Counted(int& total) : count(++total) {}
+    Counted(CountingDevice& device, base::Bytes memory, Permission permission)
+        : Pin(device, memory, permission, {}, 0), count(++device.pins) {}
     ~Counted() override { --count; }
 
     int& count;
@@ -90,8 +97,8 @@ TEST_F(Pools, GrowByPinnedChunksAndShrinkToThoseInUse) {
       EXPECT_EQ(device.pins, pins) << "nothing is pinned before a device needs it";
       EXPECT_EQ(&buffer.pin(device), &buffer.pin(device));
     }
-    chunk = device.last_memory.at(0).size();
-    EXPECT_EQ(device.last_rights, Rights::none);
+    chunk = device.last_memory.size();
+    EXPECT_EQ(device.last_permission.remote, Rights::none);
     EXPECT_EQ(pool->bytes(), 5 * chunk);
     EXPECT_GT(lent.size(), 5U);
     lent.erase(lent.begin() + 1, lent.end() - 1);
@@ -112,6 +119,45 @@ TEST_F(Pools, LeaveALentBufferUsableButUnpinned) {
   EXPECT_EQ(base::load<std::uint64_t>(buffer.data()), 7U);
 }
 
+TEST(Regions, LendTheirPinsOnlyToMemoryThatLiesWithinOneBuffer) {
+  std::array<std::byte, 64> memory{};
+  const auto part = [&](std::size_t at, std::size_t size) {
+    return std::span(memory).subspan(at, size);
+  };
+  CountingDevice device;
+  Region early({part(8, 8), part(16, 24)}, Rights::all);
+  Region inner({part(20, 4)}, Rights::all);
+  RegionTable table;
+  table.insert(early, std::nullopt);
+  EXPECT_EQ(table.pin_around(part(0, 12), device), nullptr);
+  EXPECT_EQ(table.pin_around(part(12, 8), device), nullptr);
+  EXPECT_EQ(table.pin_around(part(38, 3), device), nullptr);
+  EXPECT_EQ(device.pins, 0);
+
+  table.insert(inner, std::nullopt);
+  EXPECT_EQ(table.pin_around(part(22, 18), device), early.pins(device)[1].get());
+  EXPECT_EQ(table.pin_around(part(22, 18), device)->local(&memory[22]).address, 6U);
+  table.erase(early);
+  EXPECT_EQ(table.pin_around(part(22, 18), device), nullptr);
+  EXPECT_EQ(table.pin_around(part(20, 4), device), inner.pins(device)[0].get());
+}
+
+TEST(Regions, ThatCannotBeWrittenArePinnedForReadingAndOthersAreTriedOnlyOnce) {
+  std::array<std::byte, 8> memory{};
+  CountingDevice device;
+  device.refusal = std::make_error_code(std::errc::bad_address);
+  Region constant({memory}, Rights::read);
+  ASSERT_EQ(constant.pins(device).size(), 1U);
+  EXPECT_FALSE(device.last_permission.written);
+
+  device.refusal = std::make_error_code(std::errc::not_enough_memory);
+  device.refusals = 0;
+  Region refused({memory}, Rights::read);
+  EXPECT_TRUE(refused.pins(device).empty());
+  EXPECT_TRUE(refused.pins(device).empty());
+  EXPECT_EQ(device.refusals, 1);
+}
+
 TEST(Regions, ArePinnedOnceOnEachDeviceThatNeedsThemUntilTheyClose) {
   std::array<std::byte, 24> memory{};
   std::array<CountingDevice, 2> devices;
@@ -120,10 +166,9 @@ TEST(Regions, ArePinnedOnceOnEachDeviceThatNeedsThemUntilTheyClose) {
   table.insert(region, std::nullopt);
   for (CountingDevice& device : devices) {
     EXPECT_EQ(device.pins, 0);
-    EXPECT_EQ(&region.pin(device), &region.pin(device));
-    EXPECT_EQ(device.pins, 1);
-    EXPECT_EQ(device.last_memory.size(), 2U);
-    EXPECT_EQ(device.last_rights, Rights::read);
+    EXPECT_EQ(region.pins(device).data(), region.pins(device).data());
+    EXPECT_EQ(device.pins, 2);
+    EXPECT_EQ(device.last_permission.remote, Rights::read);
   }
   table.erase(region);
   EXPECT_EQ(devices[0].pins + devices[1].pins, 0);

@@ -7,8 +7,10 @@ namespace headway::transport::queue_pair {
 namespace {
 
 constexpr std::size_t deepest_lane = 128;
-// A longer access would keep the other lanes of an adapter waiting, and its own result.
-constexpr std::size_t largest_access = 8 * base::mebibyte;
+constexpr std::size_t largest_write = 8 * base::mebibyte;
+// A read's answer comes in one burst, which nothing paces. One that overflows a queue on the way
+// does so again at each retry.
+constexpr std::size_t largest_read = 256 * base::kibibyte;
 // From this size up an access has its own result, so that its memory is soon free.
 constexpr std::size_t reported_size = 64 * base::kibibyte;
 // After a lane could not be made. Accesses go by frames meanwhile.
@@ -21,7 +23,8 @@ constexpr Shape served_shape{.sends = 1, .serves_accesses = true};
 void Lanes::open(Domain& domain, std::size_t zero_copy_size) noexcept {
   const Adapter::Limits& adapter = domain.limits();
   domain_ = &domain;
-  limits_ = {.largest = std::min(adapter.largest_message, largest_access),
+  limits_ = {.largest_write = std::min(adapter.largest_message, largest_write),
+             .largest_read = std::min(adapter.largest_message, largest_read),
              .largest_inline = adapter.largest_inline,
              .zero_copy_size = zero_copy_size,
              .streams = adapter.streams};
