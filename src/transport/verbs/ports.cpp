@@ -88,11 +88,11 @@ std::vector<Port> Ports::usable() {
     if (bound == nullptr) bound = bind(address);
     if (bound != nullptr && rank(bound->port) &&
         query_port(*library_, *bound->id->verbs, bound->port.number).state == IBV_PORT_ACTIVE) {
-      ports.push_back(bound->port);
+      ports.emplace_back(bound->port).rank = *rank(bound->port);
     }
   }
   if (ports.empty()) throw_reason(false);
-  std::ranges::stable_sort(ports, {}, [this](const Port& port) { return rank(port); });
+  std::ranges::stable_sort(ports, {}, &Port::rank);
   return ports;
 }
 

@@ -22,6 +22,7 @@ struct Port {
   Fabric fabric{};
   std::string interface;
   os::Endpoint address;
+  std::size_t rank = 0;  // In the list of allowed devices, if there is one.
 
   [[nodiscard]] std::string name() const;
   [[nodiscard]] std::string description() const;
@@ -47,7 +48,7 @@ class Ports {
   [[nodiscard]] Manager& manager() noexcept { return *manager_; }
   [[nodiscard]] bool empty() const noexcept { return bound_.empty(); }
 
-  // Looks again, and gives those that are up and allowed, best first. Throws Error with the reason
+  // Looks again, and gives those that are up and allowed, by rank. Throws Error with the reason
   // if there is none.
   [[nodiscard]] std::vector<Port> usable();
   // The same, but only those on which a connection could be made, which takes longer to tell.

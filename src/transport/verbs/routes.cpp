@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <functional>
+#include <tuple>
 
 namespace headway::transport::verbs {
 namespace {
@@ -67,7 +68,7 @@ std::vector<Route> find_routes(std::span<const Port> ports, std::span<const Invi
   std::ranges::stable_sort(routes, std::greater(), [&](const Route& route) {
     const bool taken =
         is_same_host(route.from.address, handshake_from) && is_same_host(route.to, handshake_to);
-    return std::pair(taken, nearness(route.from.address, route.to));
+    return std::tuple(~route.from.rank, taken, nearness(route.from.address, route.to));
   });
   return routes;
 }

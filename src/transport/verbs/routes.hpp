@@ -30,8 +30,8 @@ struct Route {
   os::Endpoint to;
 };
 
-// The ways from one side's ports to the other's doors, best first: the one that the handshake took,
-// and then by how near their addresses are. Among equals, each side's own order counts.
+// The ways from one side's ports to the other's doors, best first: by the port's rank, then the one
+// that the handshake took, then by how near their addresses are.
 std::vector<Route> find_routes(std::span<const Port> ports, std::span<const Invitation::Door> doors,
                                const os::Endpoint& handshake_from,
                                const os::Endpoint& handshake_to);
