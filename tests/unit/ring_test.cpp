@@ -27,6 +27,8 @@ class Rings : public testing::Test, public FrameSink {
   bool on_slots(SlotRun& /*run*/) noexcept override { return true; }
   base::MutableBytes landing(std::uint64_t /*word*/) noexcept override { return {}; }
   void on_room() noexcept override {}
+  void on_carried(std::size_t /*count*/) noexcept override {}
+  void on_dropped() noexcept override {}
   void on_end(const Error& /*cause*/) noexcept override {}
 
   std::unique_ptr<Ring> ring = std::make_unique<Ring>();
