@@ -25,7 +25,7 @@ tidy() {
 }
 
 check '\.[ch]pp$' clang-format-16 --dry-run --Werror
-check '\.sh$|^dev$|^\.ci/run$' shellcheck
+check '\.sh$|^dev$|^\.ci/run$|^tools/rdma-guest$' shellcheck
 check '\.py$' flake8 --max-line-length=100
 check '\.py$' mypy --strict --cache-dir=build/lint/mypy
 check '\.cpp$' tidy

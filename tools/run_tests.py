@@ -48,7 +48,7 @@ def main(preset: str, label: str | None = None) -> int:
     labels = tests_by_label(ctest)
     if label is not None:
         if label not in labels:
-            known = ", ".join(sorted(labels))
+            known = ", ".join(sorted([*labels, "verbs"]))
             print(f'dev: "{label}" is not a label; {preset} has {known}', file=sys.stderr)
             return 2
         ctest += ["--label-regex", f"^{label}$"]

@@ -6,5 +6,5 @@ headway_test_suite(conformance
   lazy_connection_test.cpp matching_test.cpp midway.cpp notifier_test.cpp policy_test.cpp
   private_engine_test.cpp progress_test.cpp statistics_test.cpp thread_test.cpp threads.cpp
   transfer_test.cpp waiting_test.cpp)
-target_link_libraries(conformance_tests PRIVATE headway::headway)
+target_link_libraries(conformance_tests PRIVATE headway::headway strict_verbs)
 target_precompile_headers(conformance_tests PRIVATE fixture.hpp)

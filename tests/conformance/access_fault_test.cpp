@@ -171,7 +171,7 @@ TEST_P(AccessFault, ADescriptionGoesStaleThoughItsRandomKeyIsChosenAgain) {
 }
 
 TEST_P(AccessFault, AKeyMeansNothingToAnotherPeer) {
-  Worker user(settings);
+  Worker user(opposite());
   std::array owners{Worker(settings), Worker(settings)};
   const std::array regions{owners[0].allocate(8, {.key = 1}), owners[1].allocate(8, {.key = 1})};
   const std::array peers{join(user, listen(owners[0])), join(user, listen(owners[1]))};
@@ -560,7 +560,7 @@ void AccessFault::kill_midway(bool kills_owner, bool puts) {
     }
     // The region still serves others.
     side.worker.set_progress(Progress::automatic);
-    Worker another(settings);
+    Worker another(opposite());
     EXPECT_EQ(get_word(join(another, listen(side.worker)), halted.mine.region.description(), huge),
               blank_word);
     EXPECT_TRUE(partly_holds(halted.mine.read(0, huge)));
@@ -601,7 +601,7 @@ TEST_P(AccessFault, ACloseFinishesStartedAccesses) {
     for (const bool whole_worker : {false, true}) {
       SCOPED_TRACE(testing::Message() << backing << (whole_worker ? ", the worker" : ""));
       Worker owner(settings);
-      Worker user(settings);
+      Worker user(opposite());
       const Owned owned(owner, backing, 8 + out.size());
       const RemoteRegion region = owned.region.description();
       const Peer peer = join(user, listen(owner));
@@ -631,7 +631,7 @@ TEST_P(AccessFault, AnOwnersCloseOrAnAbortEndsEveryAccess) {
     for (const bool aborts : {false, true}) {
       SCOPED_TRACE(testing::Message() << backing << (aborts ? ", abort" : ""));
       Worker owner(settings);
-      Worker user(settings);
+      Worker user(opposite());
       const Owned owned(owner, backing, out.size());
       const RemoteRegion region = owned.region.description();
       const Peer peer = join(user, listen(owner));

@@ -41,7 +41,8 @@ TEST_P(PutAndGet, SmallSizesChangeExactlyTheirRange) {
     each_region(side, whole, [&](Owned& mine, const RemoteRegion& theirs) {
       for (const std::size_t size : std::initializer_list<std::size_t>{
                0, 1, 4, 7, 8, 9, 16, 17, 300, 4_KiB, 64_KiB - 1, 64_KiB, 64_KiB + 1}) {
-        for (const std::size_t offset : {0_KiB, std::size_t{21}, std::size_t{64}, whole - size}) {
+        const std::vector<std::size_t> offsets{0, 21, 64, whole - size};
+        for (const std::size_t offset : trimmed({offsets[size % 4]}, offsets)) {
           round_trip(side, mine, theirs, offset, size);
         }
       }
@@ -51,9 +52,10 @@ TEST_P(PutAndGet, SmallSizesChangeExactlyTheirRange) {
 
 TEST_P(PutAndGet, LargeSizesChangeExactlyTheirRange) {
   pair([](Side& side) {
-    const std::size_t whole = scaled(4_MiB + 4_KiB, 100_MiB);
+    const std::size_t large = trimmed(1_MiB, 4_MiB);
+    const std::size_t whole = scaled(large + 4_KiB, 100_MiB);
     each_region(side, whole, [&](Owned& mine, const RemoteRegion& theirs) {
-      round_trip(side, mine, theirs, 21, 4_MiB + 1);
+      round_trip(side, mine, theirs, 21, large + 1);
       if (scaled(false, true)) round_trip(side, mine, theirs, 0, whole);
     });
   });
@@ -77,9 +79,9 @@ std::vector<Piece> cut(const Bytes& bytes, std::size_t count, unsigned seed) {
 
 TEST_P(PutAndGet, ABatchMovesEveryPiece) {
   pair([](Side& side) {
-    const Bytes out = pattern(1_MiB, my_seed());
+    const Bytes out = pattern(trimmed(300_KiB, 1_MiB), my_seed());
     const Bytes in(out.size());
-    for (const std::size_t count : {3U, 20'000U}) {
+    for (const std::size_t count : {3U, trimmed(5000U, 20'000U)}) {
       const auto puts = cut<PutPiece>(out, count, 1);
       const auto gets = cut<GetPiece>(in, count, 2);
       each_region(side, out.size() + 1, [&](Owned& mine, const RemoteRegion& theirs) {
@@ -102,7 +104,7 @@ TEST_P(PutAndGet, ABatchMovesEveryPiece) {
 
 TEST_P(PutAndGet, ThousandsAreInFlightBesideMessages) {
   pair([](Side& side) {
-    const std::size_t count = scaled(5000U, 200'000U);
+    const std::size_t count = trimmed(1000U, scaled(5000U, 200'000U));
     constexpr std::size_t each = 24;
     const Bytes out = pattern(count * each, my_seed());
     each_region(side, 2 * out.size(), [&](Owned& mine, const RemoteRegion& theirs) {
@@ -133,7 +135,7 @@ TEST_P(PutAndGet, ThousandsAreInFlightBesideMessages) {
 
 TEST_P(PutAndGet, LargeOnesCrossEachOtherAndMessages) {
   pair([](Side& side) {
-    const Bytes out = pattern(scaled(2_MiB, huge), my_seed());
+    const Bytes out = pattern(trimmed(512_KiB, scaled(2_MiB, huge)), my_seed());
     each_region(side, 2 * out.size(), [&](Owned& mine, const RemoteRegion& theirs) {
       mine.write(out, out.size());
       side.sync();
@@ -294,7 +296,7 @@ TEST_P(PutAndGet, ARefusedPutNotifiesNobody) {
 TEST_P(PutAndGet, AFlushEndsEveryEarlierAccess) {
   pair([](Side& side) {
     EXPECT_EQ(side.peer.flush().wait().error, success);
-    const Bytes out = pattern(1_MiB, my_seed());
+    const Bytes out = pattern(trimmed(300_KiB, 1_MiB), my_seed());
     each_region(side, 8 + 2 * out.size(), [&](Owned& mine, const RemoteRegion& theirs) {
       mine.write(out, 8 + out.size());
       side.sync();
@@ -376,7 +378,7 @@ TEST_P(PutAndGet, AnErrorGoesToTheFirstFlushStartedAfterItsAccess) {
 
 TEST_P(PutAndGet, AFenceOrdersAccessesToTheSameBytes) {
   pair([](Side& side) {
-    const Bytes before = pattern(scaled(2_MiB, huge), 1);
+    const Bytes before = pattern(trimmed(512_KiB, scaled(2_MiB, huge)), 1);
     const std::size_t last = before.size() - 8;
     each_region(side, before.size(), [&](Owned&, const RemoteRegion& theirs) {
       const Bytes in(before.size());
@@ -405,7 +407,7 @@ TEST_P(PutAndGet, AFenceOrdersAccessesToTheSameBytes) {
 
 TEST_P(PutAndGet, AFenceOrdersPutsToDifferentKindsOfRegion) {
   pair([](Side& side) {
-    const Bytes out = pattern(1_MiB, 1);
+    const Bytes out = pattern(trimmed(300_KiB, 1_MiB), 1);
     for (const Backing backing : each_backing) {
       SCOPED_TRACE(testing::Message() << "the flag is in: " << backing);
       const Owned flag(side.worker, backing, 8);

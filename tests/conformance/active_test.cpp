@@ -52,7 +52,7 @@ class Active : public Conformance {
     Conformance::SetUp();
     if (IsSkipped()) return;
     target = Worker(settings);
-    sender = Worker(settings);
+    sender = Worker(opposite());
     peer = join(sender, listen(target));
     back = admit(target);
     target.on_active(id, keep_in(inbox));
@@ -401,9 +401,9 @@ TEST_P(ActiveApart, HandlersAnswerEachOtherWithoutAllocating) {
       side.peer.send_active(id, one(length), payload).get();
       EXPECT_TRUE(eventually([&] { return runs == goal; }));
     };
-    rally(1000);
+    rally(trimmed(100U, 1000U));
     const std::size_t warm = allocations();
-    rally(1000);
+    rally(trimmed(100U, 1000U));
     EXPECT_EQ(allocations() - warm, 0U);
     side.worker.hold().release();  // The last run has ended.
   });

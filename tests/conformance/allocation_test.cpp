@@ -51,7 +51,7 @@ TEST_P(Allocation, SteadySmallMessagesNeedNone) {
     // The warm-up is wider, so that the pools and indexes have reached their peak.
     run(8, 64);
     const std::size_t warm = allocations();
-    run(500, 16);
+    run(trimmed(64U, 500U), 16);
     EXPECT_EQ(allocations() - warm, 0U);
   });
 }
@@ -80,8 +80,8 @@ TEST_P(Allocation, SteadySmallAccessesNeedNone) {
         side.other.meet();
         return count;
       };
-      const std::size_t warm = run(8, 128);
-      EXPECT_EQ(run(50, 8), warm);
+      const std::size_t warm = run(trimmed(3U, 8U), 128);
+      EXPECT_EQ(run(trimmed(10U, 50U), 8), warm);
     });
   });
 }

@@ -99,7 +99,7 @@ TEST_P(Atomics, EachAgreesWithAModelAndSparesItsNeighbours) {
 TEST_P(Atomics, TheyKeepTheirOrderWhileTheRegionGetsMapped) {
   pair([](Side& side) {
     each_region(side, 8, [&](Owned&, const RemoteRegion& theirs) {
-      std::vector<std::uint64_t> previous(scaled(1000U, 200'000U));
+      std::vector<std::uint64_t> previous(trimmed(100U, scaled(1000U, 200'000U)));
       for (std::uint64_t& word : previous) {
         side.peer.fetch_atomic(word, Atomic::add, theirs, 0, 1).detach();
         side.worker.progress();
@@ -129,7 +129,7 @@ void contend(Peer peer, const RemoteRegion& region, std::uint64_t rounds) {
 }
 
 TEST_P(Atomics, NoUpdateIsLostAmongTransportsAndTheOwner) {
-  const std::uint64_t rounds = scaled(50U, 10'000U);
+  const std::uint64_t rounds = trimmed(10U, scaled(50U, 10'000U));
   if (const Process* parent = Process::parent()) {
     settings.transports = {parent->hear()};
     Worker worker(settings);
@@ -174,7 +174,7 @@ TEST_P(Atomics, NoUpdateIsLostAmongTransportsAndTheOwner) {
 TEST_P(Atomics, ThreadsThatShareAPeerGetEachTicketOnce) {
   pair([](Side& side) {
     each_region(side, 8, [&](Owned&, const RemoteRegion& theirs) {
-      const std::size_t each = scaled(50U, 10'000U);
+      const std::size_t each = trimmed(10U, scaled(50U, 10'000U));
       std::vector<std::uint64_t> tickets(3 * each);
       std::vector<std::jthread> threads;
       for (std::size_t first = 0; first < tickets.size(); first += each) {

@@ -230,7 +230,7 @@ TEST_P(Callbacks, OneMayAbortItsPeerWithMessagesStillArriving) {
 
 // Each callback holds its own worker while it calls the other: the shape of a lock-order deadlock.
 TEST_P(Callbacks, ThoseOfTwoWorkersMayCallEachOther) {
-  std::array workers{Worker(settings), Worker(settings)};
+  std::array workers{Worker(settings), Worker(opposite())};
   const Peer outward = join(workers[0], listen(workers[1]));
   const std::array peers{outward, admit(workers[1])};
   for (int round = 0; round < 50; ++round) {

@@ -243,7 +243,7 @@ TEST_P(Cancel, RacingCancelsNeverDeliverWrongBytes) {
   pair([](Side& side) {
     std::mt19937 sizes(1);
     std::mt19937 delays(Process::parent() == nullptr ? 2 : 3);
-    for (Tag tag = 100; tag < scaled<Tag>(300, 5000); ++tag) {
+    for (Tag tag = 100; tag < trimmed<Tag>(140, scaled<Tag>(300, 5000)); ++tag) {
       const Bytes out = pattern(sizes() % 1_MiB, tag);
       const Bytes in(out.size());
       side.other.meet();

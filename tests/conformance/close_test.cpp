@@ -162,7 +162,7 @@ TEST_P(Close, BothSidesAtOnceSucceedQuietly) {
   Process* const parent = Process::parent();
   std::optional<Process> child;
   const Process& other = parent != nullptr ? *parent : child.emplace(Process::spawn());
-  for (int round = 0; round < scaled(40, 1000); ++round) {
+  for (int round = 0; round < trimmed(8, scaled(40, 1000)); ++round) {
     Worker worker(settings);
     if (child) other.tell(listen(worker));
     const Peer peer = child ? admit(worker) : join(worker, other.hear());
@@ -253,7 +253,7 @@ TEST_P(Close, NoDescriptorIsLeftBehind) {
   Worker server(settings);
   const std::string at = listen(server);
   const auto visit = [&](bool in_order) {
-    Worker client(settings);
+    Worker client(opposite());
     const Peer outward = join(client, at);
     const Peer inward = admit(server);
     in_order ? outward.close().detach() : outward.abort();

@@ -30,7 +30,7 @@ class Queue : public Conformance {
     Conformance::SetUp();
     if (IsSkipped()) return;
     worker = Worker(settings);
-    sender = Worker(settings);
+    sender = Worker(opposite());
     queue = CompletionQueue(worker);
     at = listen(worker);
     peer = join(sender, at);

@@ -97,7 +97,7 @@ TEST_P(Coroutines, AHandlerWakesASleepingSchedulerWithATaskThatServesItsCall) {
 
 TEST_P(Coroutines, OneSchedulerMovesSeveralWorkersAndSleepsBetween) {
   for (const Progress policy : {Progress::automatic, Progress::manual}) {
-    std::array workers{Worker(settings), Worker(settings), Worker(settings)};
+    std::array workers{Worker(settings), Worker(settings), Worker(opposite())};
     const std::array peers{join(workers[2], listen(workers[0])),
                            join(workers[2], listen(workers[1]))};
     const std::array backs{admit(workers[0]), admit(workers[1])};

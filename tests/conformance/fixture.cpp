@@ -7,9 +7,23 @@ constexpr Tag hello_tag = 0xfeed'0000'0000'0001;
 constexpr Tag sync_tag = 0xfeed'0000'0000'0002;
 constexpr Tag unused_tag = 0xfeed'0000'0000'0003;
 
+// Each side of a pair calls this, since a pair on one device would never cross the link.
+void expect_own_device(const Side& side, const Settings& settings) {
+  if (settings.devices.empty()) return;
+  EXPECT_THAT(side.peer.statistics().device, testing::StartsWith(settings.devices.front()));
+}
+
 }  // namespace
 
+bool small_scale() {
+  const char* scale = std::getenv("TEST_SCALE");  // NOLINT(concurrency-mt-unsafe): never written.
+  return scale != nullptr && std::string_view(scale) == "small";
+}
+
 std::vector<Route> routes() {
+  if (const std::string device = near_device(); !device.empty()) {
+    return {{device.starts_with("siw") ? "siw" : "verbs", "verbs", "127.0.0.1:0", "lo"}};
+  }
   return {
       {"shm", "shm", "127.0.0.1:0", "lo"},
       {"tcp", "tcp", "127.0.0.1:0", "lo"},
@@ -55,6 +69,9 @@ Stall::~Stall() { released_(true); }
 void Conformance::SetUp() {
   settings.transports = {GetParam().transport};
   settings.interfaces = {GetParam().interface};
+  if (GetParam().transport == "verbs") {
+    settings.devices = {Process::parent() == nullptr ? near_device() : far_device()};
+  }
 
   if (!GetParam().listen_at.starts_with('[')) return;
   const Error refusal = error_of([&] { Worker(settings).listen(GetParam().listen_at); });
@@ -64,10 +81,19 @@ void Conformance::SetUp() {
   }
 }
 
+Settings Conformance::opposite() const {
+  Settings result = settings;
+  for (std::string& name : result.devices) {
+    name = name == near_device() ? far_device() : near_device();
+  }
+  return result;
+}
+
 void Conformance::pair(const Script& here, const Script& there) const {
   if (Process* parent = Process::parent()) {
     Side side{*parent, Worker(settings)};
     side.peer = join(side.worker, parent->hear());
+    expect_own_device(side, settings);
     parent->meet();
     there(side);
     if (side.lingers) parent->part();
@@ -77,6 +103,7 @@ void Conformance::pair(const Script& here, const Script& there) const {
   Side side{child, Worker(settings)};
   child.tell(listen(side.worker));
   side.peer = admit(side.worker);
+  expect_own_device(side, settings);
   child.meet();
   here(side);
   if (!HasFailure()) child.part();

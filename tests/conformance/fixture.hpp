@@ -1,6 +1,7 @@
 // What every conformance test shares. A new transport joins the suite by a line in `routes()`.
 #pragma once
 
+#include "support/adapters.hpp"
 #include "support/build.hpp"
 #include "support/log_record.hpp"
 #include "support/messaging.hpp"
@@ -25,12 +26,19 @@ namespace headway::test {
 using namespace std::chrono_literals;
 using Clock = Deadline::Clock;
 
+// `small` if the environment has TEST_SCALE=small, which suits an emulated machine.
+bool small_scale();
+template <class Value>
+Value trimmed(Value small, Value otherwise) {
+  return small_scale() ? small : otherwise;
+}
+
 // The largest message that need not wait for its receive.
 inline constexpr std::size_t eager_limit = 64_KiB;
 // A size for each way that a message can travel.
 inline constexpr std::array<std::size_t, 4> each_protocol{8, 300, 20_KiB, 300_KiB};
-// More than any transport holds in flight.
-inline constexpr std::size_t huge = 32_MiB;
+// More than any transport holds in flight. Only RDMA is run at the small scale.
+inline const std::size_t huge = trimmed(4_MiB, 32_MiB);
 
 // One way to reach a peer.
 struct Route {
@@ -39,6 +47,7 @@ struct Route {
   std::string listen_at;
   std::string interface;
 };
+// Given RDMA devices, the route across them is the only one. Otherwise it is left out.
 std::vector<Route> routes();
 std::ostream& operator<<(std::ostream& out, const Route& route);
 
@@ -84,6 +93,9 @@ class Conformance : public testing::TestWithParam<Route> {
   static std::string listen(Worker& worker);
   static Peer join(Worker& worker, const std::string& at);
   static Peer admit(Worker& worker);
+
+  // For a second worker in this process: `settings`, but at the other end of an RDMA link.
+  [[nodiscard]] Settings opposite() const;
 
   Settings settings;
 };

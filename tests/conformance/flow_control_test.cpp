@@ -47,7 +47,7 @@ void accept_offer(Side& side, std::size_t count, const Bytes& in) {
 }
 
 TEST_P(FlowControl, ASmallBudgetBoundsWhatIsHeldAndComesBack) {
-  constexpr std::size_t count = 1000;
+  const std::size_t count = trimmed(150U, 1000U);
   settings.eager_memory = 256_KiB;
   pair(
       [&](Side& side) {
@@ -60,7 +60,7 @@ TEST_P(FlowControl, ASmallBudgetBoundsWhatIsHeldAndComesBack) {
           side.sync();
         }
       },
-      [](Side& side) {
+      [&](Side& side) {
         const Bytes in(4_KiB);
         for (int round = 0; round < 3; ++round) {
           await_offer(side, count);
@@ -72,7 +72,7 @@ TEST_P(FlowControl, ASmallBudgetBoundsWhatIsHeldAndComesBack) {
 }
 
 TEST_P(FlowControl, WithNoBudgetEverySendWaitsForItsReceive) {
-  constexpr std::size_t count = 200;
+  static const std::size_t count = trimmed(30U, 200U);
   settings.eager_memory = 0;
   pair(
       [](Side& side) {
@@ -89,7 +89,7 @@ TEST_P(FlowControl, WithNoBudgetEverySendWaitsForItsReceive) {
 }
 
 TEST_P(FlowControl, AFloodDoesNotGrowTheReceiver) {
-  const std::size_t count = scaled(128_MiB, 1024_MiB) / eager_limit;
+  const std::size_t count = trimmed(64_MiB, scaled(128_MiB, 1024_MiB)) / eager_limit;
   pair(
       [&](Side& side) {
         const Bytes in(eager_limit);
@@ -232,7 +232,7 @@ TEST_P(FlowControl, BudgetThatIdlePeersHoldIsRecalledForOneThatNeedsIt) {
   settings.eager_memory = 1_MiB;
   Worker receiver(settings);
   const std::string at = listen(receiver);
-  Worker senders(settings);
+  Worker senders(opposite());
   const Bytes out(eager_limit);
   Bytes in(eager_limit);
   // Each takes a share for one large message, and keeps it when that has been received.

@@ -217,7 +217,7 @@ TEST_P(Handles, ANewWorkerWorksInAFork) {
   Worker worker(settings);
   const std::string at = listen(worker);
   run_forked([&] {
-    Worker fresh(settings);
+    Worker fresh(opposite());
     const Peer peer = join(fresh, at);
     send_word(peer, 5, 1);
     peer.close().get();

@@ -63,7 +63,7 @@ TEST_P(LazyConnection, SimultaneousConnectsMergeAndKeepOrder) {
   in_both([&](const Process& other) {
     std::mt19937 random(Process::parent() == nullptr ? 1 : 2);
     static constexpr std::array<std::uint64_t, 4> words{1, 2, 3, 4};
-    for (int round = 0; round < scaled(80, 3000); ++round) {
+    for (int round = 0; round < trimmed(10, scaled(80, 3000)); ++round) {
       Worker worker(settings);
       const Inbox<Peer> events;
       worker.on_peer_arrived(events);
@@ -93,7 +93,10 @@ TEST_P(LazyConnection, AGroupConnectsAllToAll) {
   constexpr std::uint64_t count = 8;
   std::vector<Worker> workers;
   std::vector<Address> addresses;
-  while (workers.size() < count) addresses.push_back(workers.emplace_back(settings).address());
+  while (workers.size() < count) {
+    const bool near = workers.size() % 2 == 0;
+    addresses.push_back(workers.emplace_back(near ? settings : opposite()).address());
+  }
   std::vector<std::jthread> ranks;
   for (std::uint64_t rank = 0; rank < count; ++rank) {
     ranks.emplace_back([&, rank] {
@@ -151,8 +154,8 @@ TEST_P(LazyConnection, AWorkerThatOnlyConnectsOpensNoPort) {
 }
 
 TEST_P(LazyConnection, ASenderThatClosesAtOnceStillMergesWithItsReceiversCall) {
-  for (int round = 0; round < 30; ++round) {
-    Worker sender(settings);
+  for (int round = 0; round < trimmed(6, 30); ++round) {
+    Worker sender(opposite());
     Worker receiver(settings);
     const Peer to = sender.connect(receiver.address());
     const Peer from = receiver.connect(sender.address());

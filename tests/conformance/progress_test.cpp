@@ -21,7 +21,7 @@ constexpr std::array histories{just_polled, long_idle, just_woken};
 TEST_P(Progress, BuffersFillWhileNeitherSideCalls) {
   pair([](Side& side) {
     for (const auto history : histories) {
-      for (const std::size_t size : {std::size_t{9}, 20_KiB + 1, 8_MiB + 1}) {
+      for (const std::size_t size : {std::size_t{9}, 20_KiB + 1, huge / 4 + 1}) {
         const Bytes out = pattern(size, 1);
         const Bytes in(size);
         history(side);
@@ -38,7 +38,7 @@ TEST_P(Progress, BuffersFillWhileNeitherSideCalls) {
 TEST_P(Progress, ALargeSendCompletesWhileItsReceiverComputes) {
   pair(
       [](Side& side) {
-        const Bytes out = pattern(8_MiB, 1);
+        const Bytes out = pattern(huge / 4, 1);
         for (const auto history : histories) {
           history(side);
           side.other.hear();
@@ -48,7 +48,7 @@ TEST_P(Progress, ALargeSendCompletesWhileItsReceiverComputes) {
       },
       [](Side& side) {
         for (const auto history : histories) {
-          const Bytes in(8_MiB);
+          const Bytes in(huge / 4);
           history(side);
           const Request received = side.peer.receive(in, 1);
           side.other.tell();
@@ -112,7 +112,7 @@ void pause(std::mt19937& random) {
 
 TEST_P(Progress, BlockingPingPongWithRandomGapsNeverStalls) {
   settings.keep_alive = 0s;  // Its traffic could hide a lost wake-up.
-  const auto rounds = scaled<std::uint64_t>(800, 50'000);
+  const auto rounds = trimmed(200U, scaled(800U, 50'000U));
   pair(
       [&](Side& side) {
         std::mt19937 random(1);

@@ -225,7 +225,7 @@ TEST_P(Regions, ThousandsAreAllocatedWithoutADescriptorEach) {
 
 TEST_P(Regions, ThreadsAndCallbacksRegisterAndAccessAtOnce) {
   Worker owner(settings);
-  Worker user(settings);
+  Worker user(opposite());
   const Peer peer = join(user, listen(owner));
   std::vector<std::jthread> threads;
   threads.reserve(each_backing.size());
@@ -251,7 +251,7 @@ TEST_P(Regions, AccessesQueueBehindTheHandshakeEvenWithItself) {
     for (const bool itself : {false, true}) {
       SCOPED_TRACE(testing::Message() << backing << (itself ? ", itself" : ""));
       Worker owner(settings);
-      Worker another(settings);
+      Worker another(opposite());
       const Owned owned(owner, backing, 300_KiB);
       const RemoteRegion region = owned.region.description();
       const Bytes out = pattern(200_KiB, 1);
@@ -289,7 +289,7 @@ TEST_P(Regions, AccessesCarryTheFailureToConnect) {
 TEST_P(Regions, OneOutlivesItsWorkerClosedToPeers) {
   for (const Backing backing : each_backing) {
     SCOPED_TRACE(backing);
-    Worker user(settings);
+    Worker user(opposite());
     Worker owner(settings);
     Owned owned(owner, backing, 8, {.key = 1});
     const RemoteRegion region = owned.region.description();

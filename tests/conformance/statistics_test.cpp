@@ -9,7 +9,7 @@ namespace headway::test {
 namespace {
 
 using testing::AllOf;
-using testing::ElementsAre;
+using testing::ElementsAreArray;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::Not;
@@ -61,12 +61,14 @@ TEST_P(Statistics, APeerNamesItsTransportAndWhyFasterOnesWereRefused) {
     EXPECT_FALSE(peer.oldest || all.oldest);
     EXPECT_TRUE(all.engine.running);
     EXPECT_THAT(all.to_string(), AllOf(HasSubstr(peer.name), HasSubstr(GetParam().transport)));
-    if (peer.transport == "shm") {
-      EXPECT_THAT(peer.refused_transports, IsEmpty());
-    } else {
-      ASSERT_THAT(peer.refused_transports,
-                  ElementsAre(AllOf(StartsWith("shm: "), HasSubstr("HEADWAY_TRANSPORTS"))));
-      EXPECT_THAT(all.to_string(), HasSubstr(peer.refused_transports[0]));
+    std::vector<testing::Matcher<std::string>> faster;
+    for (const std::string name : {"shm", "verbs"}) {
+      if (name == peer.transport) break;
+      faster.push_back(AllOf(StartsWith(name + ": "), HasSubstr("HEADWAY_TRANSPORTS")));
+    }
+    EXPECT_THAT(peer.refused_transports, ElementsAreArray(faster));
+    for (const std::string& refusal : peer.refused_transports) {
+      EXPECT_THAT(all.to_string(), HasSubstr(refusal));
     }
   });
 }

@@ -13,7 +13,7 @@ INSTANTIATE_TEST_SUITE_P(, Transfer, testing::ValuesIn(routes()),
 std::vector<std::size_t> boundary_sizes() {
   std::vector<std::size_t> sizes;
   for (std::size_t size = 0; size <= 600; ++size) sizes.push_back(size);
-  for (std::size_t power = 1_KiB; power <= 4_MiB; power *= 2) {
+  for (std::size_t power = 1_KiB; power <= huge / 8; power *= 2) {
     sizes.insert(sizes.end(), {power - 1, power, power + 1});
   }
   return sizes;
@@ -106,7 +106,7 @@ TEST_P(Transfer, MixedSizesOfSmallIntegersSurviveRingWraps) {
     for (std::size_t i = 0; i < numbers.size(); ++i) {
       numbers[i] = static_cast<std::uint32_t>(i % 3 == 0 ? random() % 4 : random() % 2048);
     }
-    for (int round = 0; round < scaled(150, 3000); ++round) {
+    for (int round = 0; round < trimmed(15, scaled(150, 3000)); ++round) {
       std::vector<std::span<const std::uint32_t>> messages(1 + random() % 64);
       std::vector<Request> sent;
       for (auto& message : messages) {

@@ -144,7 +144,14 @@ class AnotherUser : public testing::Test {
     peer.connected().get();
     EXPECT_EQ(peer.transport(), "tcp");
     EXPECT_THAT(peer.statistics().refused_transports,
-                testing::ElementsAre(AllOf(testing::StartsWith("shm: "), HasSubstr("user"))));
+                testing::ElementsAre(AllOf(testing::StartsWith("shm: "), HasSubstr("user")),
+                                     testing::StartsWith("verbs: ")));
+  }
+
+  // Otherwise a machine with an RDMA adapter would use that.
+  static Worker without_verbs(Settings settings) {
+    settings.transports = {"shm", "tcp"};
+    return Worker(settings);
   }
 };
 
@@ -158,17 +165,18 @@ TEST_F(AnotherUser, IsDeniedWithoutAKey) {
 
 TEST_F(AnotherUser, GetsInWithTheKeyButNotOverSharedMemory) {
   // The file is read and removed while the child still may.
-  Worker worker(KeyFile(key).settings());
+  Worker worker = without_verbs(KeyFile(key).settings());
   meet(std::move(worker), listening, expect_tcp);
 }
 
 TEST_F(AnotherUser, GetsInWithTheAddressButNotOverSharedMemory) {
   meet(
-      Worker(local()), [](Worker& worker) { return worker.address().to_string(); }, expect_tcp);
+      without_verbs(local()), [](Worker& worker) { return worker.address().to_string(); },
+      expect_tcp);
 }
 
 TEST_F(AnotherUser, GetsInByTheOptOutButNotOverSharedMemory) {
-  meet(Worker({.allow_strangers = true}), listening, expect_tcp);
+  meet(without_verbs({.allow_strangers = true}), listening, expect_tcp);
 }
 
 TEST(Access, SecretsAreNeverLogged) {

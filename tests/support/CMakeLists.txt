@@ -5,14 +5,18 @@ target_include_directories(headway_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tes
 target_link_libraries(headway_test_support PUBLIC GTest::gmock)
 headway_warnings(headway_test_support)
 
-# Builds `<label>_tests` from the given sources, and gives CTest each of its tests under `label`.
-function(headway_test_suite label)
-  set(target ${label}_tests)
+# Builds a program of tests. The other arguments go to add_executable.
+function(headway_test_program target)
   add_executable(${target} ${ARGN})
   target_link_libraries(${target} PRIVATE headway_test_support)
   # Optimising test bodies costs more time than it saves.
   target_compile_options(${target} PRIVATE -O0)
   headway_warnings(${target})
-  gtest_discover_tests(${target} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+endfunction()
+
+# Builds `<label>_tests` from the given sources, and gives CTest each of its tests under `label`.
+function(headway_test_suite label)
+  headway_test_program(${label}_tests ${ARGN})
+  gtest_discover_tests(${label}_tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
     PROPERTIES LABELS ${label} TIMEOUT 120)
 endfunction()

@@ -1,0 +1,27 @@
+// The RDMA devices that `./dev test verbs` and `./dev test hardware` give to the tests.
+#pragma once
+
+#include <cstdlib>
+#include <string>
+
+namespace headway::test {
+
+// NOLINTBEGIN(concurrency-mt-unsafe): these variables are never written.
+
+// The two ends of a link, as `Settings::devices` names them: rxe0 and rxe1 in the guest. They may
+// be one device, and are empty if none was given.
+inline std::string near_device() {
+  const char* name = std::getenv("TEST_NEAR_DEVICE");
+  return name != nullptr ? name : "";
+}
+inline std::string far_device() {
+  const char* name = std::getenv("TEST_FAR_DEVICE");
+  return name != nullptr ? name : near_device();
+}
+
+// Whether this is the guest of tools/rdma-guest. Only there may a test change a device or a link.
+inline bool in_guest() { return std::getenv("TEST_IN_GUEST") != nullptr; }
+
+// NOLINTEND(concurrency-mt-unsafe)
+
+}  // namespace headway::test
