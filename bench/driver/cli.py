@@ -3,32 +3,46 @@
 import argparse
 import platform
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Optional
 
-from . import namespace, report, ucx
-from .measure import Bench, Result
+from . import namespace, report, ucx, verbs, verbs_rows
+from .measure import Bench, measure_all
 from .programs import Failure, Program, Rival
 from .rows import ENGINE, GROUPS, MESSAGING, ONE_SIDED, ROWS, Row
+from .verbs_rows import VERBS
 
 _RELEASE_PROGRAMS = Path(__file__).resolve().parents[2] / "build/release/bench"
+_ROUNDS = 7
+
+
+def _keys(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(row.key for row in rows))
+
+
+def _devices(text: str) -> tuple[str, str]:
+    first, _, second = text.partition(",")
+    return first, second or first
 
 
 def _parse() -> tuple[argparse.Namespace, list[Row]]:
-    keys = list(dict.fromkeys(row.key for row in ROWS))
     parser = argparse.ArgumentParser(
         description="Measures Headway against UCX, libuv and Asio in "
         "interleaved rounds.")
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW",
-        help=f"any of {', '.join(keys)}; by default all")
-    add("-t", "--transport", dest="groups", choices=GROUPS, action="append",
-        default=[], help="only this table, or only rows over this transport; "
-        "give it twice for one of each")
-    add("-r", "--rounds", type=int, default=7, help="rounds to keep (7)")
+        help=f"any of {', '.join(_keys(ROWS))}; or with -t verbs, of "
+        f"{', '.join(_keys(verbs_rows.ROWS))}; by default all")
+    add("-t", "--transport", dest="groups", choices=(*GROUPS, VERBS),
+        action="append", default=[],
+        help="only this table, or only rows over this transport; give it twice "
+        "for one of each; verbs runs only if it is named")
+    add("-r", "--rounds", type=int,
+        help=f"rounds to keep ({_ROUNDS}, or {verbs.ROUNDS} over verbs)")
+    add("--devices", type=_devices, metavar="DEVICE[:PORT][,DEVICE[:PORT]]",
+        help="with -t verbs, use this machine's adapters instead of a guest's")
     add("--programs", type=Path, default=_RELEASE_PROGRAMS, metavar="DIR",
         help="the bench folder of a build (build/release/bench)")
     add("--ucx-prefix", type=Path, action="append", default=[], metavar="DIR",
@@ -51,6 +65,15 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
     parser.set_defaults(writer=report.as_text)
 
     options = parser.parse_args()
+    over_verbs = VERBS in options.groups
+    offered: Sequence[Row] = verbs_rows.ROWS if over_verbs else ROWS
+    keys = _keys(offered)
+    if options.rounds is None:
+        options.rounds = verbs.ROUNDS if over_verbs else _ROUNDS
+    if options.devices and not over_verbs:
+        parser.error("--devices needs -t verbs")
+    if options.ucx_prefix and over_verbs:
+        parser.error("-t verbs uses only the system's UCX")
     for key in options.rows:
         if key not in keys:
             parser.error(f"no row is named {key}; try {', '.join(keys)}")
@@ -58,7 +81,7 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
         parser.error("--rounds is at least 1")
     if not all("=" in word for word in (options.ucx_settings or "").split()):
         parser.error("--ucx-settings takes NAME=VALUE words")
-    rows = [row for row in ROWS if row.key in (options.rows or keys)
+    rows = [row for row in offered if row.key in (options.rows or keys)
             and set(options.groups) <= set(row.groups)]
     if not rows:
         parser.error(f"-t {' -t '.join(options.groups)} leaves no row")
@@ -71,12 +94,9 @@ def _program(options: argparse.Namespace, name: str) -> Program:
 
 def _bench(options: argparse.Namespace, name: str, rivals: Sequence[Rival],
            settings: Optional[str] = None) -> Bench:
-    headway = _program(options, name)
-    if not headway.path.exists():
-        raise Failure(f"{headway.path} is missing: build the target "
-                      "bench-programs, or pass --programs")
-    return Bench(headway, _program(options, "bench-limits"), rivals,
-                 options.rounds, settings, options.options)
+    return Bench(_program(options, name).required(),
+                 _program(options, "bench-limits"), rivals, options.rounds,
+                 settings, options.options)
 
 
 def _machine() -> str:
@@ -84,16 +104,6 @@ def _machine() -> str:
                 for line in Path("/proc/cpuinfo").read_text().splitlines()
                 if line.startswith("model name")), platform.machine())
     return f"{cpu} with Linux {platform.release()}"
-
-
-def _measure(bench: Bench, rows: Sequence[Row]) -> list[Result]:
-    results = []
-    for number, row in enumerate(rows, 1):
-        start = time.monotonic()
-        results.append(bench.measure(row))
-        print(f"[{number}/{len(rows)}] {row.transport or row.table} {row.key}: "
-              f"{time.monotonic() - start:.0f} s", file=sys.stderr)
-    return results
 
 
 def _beside_ucx(options: argparse.Namespace, stem: str,
@@ -111,7 +121,7 @@ def _ucx_table(subject: str, bench: Bench,
     return report.Table(
         f"{subject} {against}, on {_machine()}, where TCP defaults to "
         f"{namespace.default_congestion_control()}.",
-        "UCX", _measure(bench, rows))
+        "UCX", measure_all(bench.measure, rows))
 
 
 def _messaging(options: argparse.Namespace,
@@ -138,7 +148,7 @@ def _engine(options: argparse.Namespace, rows: Sequence[Row]) -> report.Table:
     names = " and ".join(f"{one.library} {one.version}" for one in rivals)
     against = f"against {names}" if names else "alone"
     return report.Table(f"Headway's engine {against}, on {_machine()}.",
-                        "Better rival", _measure(bench, rows))
+                        "Better rival", measure_all(bench.measure, rows))
 
 
 def main() -> int:
@@ -150,6 +160,8 @@ def main() -> int:
              for table, run in runs.items()]
     try:
         tables = [run(options, chosen) for run, chosen in parts if chosen]
+        if VERBS in options.groups:
+            tables += verbs.tables(options, rows, _machine())
     except (Failure, OSError) as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 1

@@ -1,6 +1,8 @@
 """Measures one row."""
 
-from collections.abc import Sequence
+import sys
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
 from typing import Optional
@@ -9,9 +11,6 @@ from . import namespace
 from .programs import Failure, Program, Rival, Run
 from .rounds import Round, interleave
 from .rows import Row
-
-_AUDITION_PASSES = 3
-_ABSOLUTE_RUNS = 3
 
 
 def quantity(value: float) -> str:
@@ -63,7 +62,8 @@ class Bench:
     """The programs that share one source of workloads."""
 
     headway: Program
-    limits: Program
+    # Only rows with a floor need it.
+    limits: Optional[Program]
     rivals: Sequence[Rival]
     rounds: int
     # Replaces each row's own contest of settings, if not None.
@@ -74,6 +74,10 @@ class Bench:
     itself: Optional[Program] = None
     # The length of each run that tries out settings.
     audition_ms: int = 50
+    audition_passes: int = 3
+    absolute_runs: int = 3
+    # For each round that is wanted. After that no discarded one is made up for.
+    seconds_per_round: float = 2.0
 
     def measure(self, row: Row) -> Result:
         result = Result(row)
@@ -94,6 +98,7 @@ class Bench:
         return result
 
     def _floor(self, key: str) -> str:
+        assert self.limits is not None
         _, value, unit, *_ = self.limits.output([key]).split()
         return f"{float(value):.3g} {unit.replace('us', 'µs')} {key}"
 
@@ -101,7 +106,7 @@ class Bench:
         return program.run(f"{workload} {self.options}", row.transport)
 
     def _figure(self, program: Program, row: Row, workload: str) -> float:
-        return self._run(program, row, workload).figures[row.metric.figure]
+        return row.metric.of(self._run(program, row, workload))
 
     def _compare(self, result: Result) -> None:
         row = result.row
@@ -112,7 +117,8 @@ class Bench:
         series, *beaten = interleave(
             lambda: self._run(self.headway, row, ours),
             lambda program: self._run(program, row, theirs),
-            programs, row.metric, self.rounds)
+            programs, row.metric, self.rounds,
+            self.rounds * self.seconds_per_round)
         counted = series.kept or series.rounds
         result.headway = median(one.headway for one in counted)
         result.rival = median(one.rival for one in counted)
@@ -137,44 +143,46 @@ class Bench:
         """Tries the row's settings in turn, and returns the best."""
         row = result.row
         if self.settings is not None or not row.tunings:
-            return rival.tuned(self.settings or "")
+            return rival.program.tuned(self.settings or "")
         scores: dict[str, list[float]] = {
             settings: [] for settings in ("", *row.tunings)}
-        for _ in range(_AUDITION_PASSES):
+        for _ in range(self.audition_passes):
             for settings in list(scores):
                 try:
                     scores[settings].append(self._figure(
-                        rival.tuned(settings), row,
+                        rival.program.tuned(settings), row,
                         f"{workload} --ms {self.audition_ms}"))
                 except Failure:
                     if not settings:
                         raise
                     del scores[settings]
-                    result.notes.append(
-                        f"{rival.library} {rival.version} fails with {settings}")
-        return rival.tuned(min(
+                    name = f"{rival.library} {rival.version}".rstrip()
+                    result.notes.append(f"{name} fails with {settings}")
+        return rival.program.tuned(min(
             scores, key=lambda key: row.metric.cost(median(scores[key]))))
 
     def _measure_absolute(self, result: Result) -> None:
         """No rival sets a target here, so each library runs once, for scale."""
         row = result.row
-        figures = {
-            workload: max(self._figure(self.headway, row, workload)
-                          for _ in range(_ABSOLUTE_RUNS))
+        figure = row.metric.of
+        runs = {
+            workload: max((self._run(self.headway, row, workload)
+                           for _ in range(self.absolute_runs)), key=figure)
             for workload in row.workloads}
-        result.headway = max(figures.values())
-        if len(figures) > 1:
+        ours = max(runs.values(), key=figure)
+        result.headway = figure(ours)
+        if len(runs) > 1:
             result.notes.append("Headway: " + "; ".join(
-                f"{value:.3g} {row.metric.unit} in `{workload}`"
-                for workload, value in figures.items()))
-
-        def figure(run: Run) -> float:
-            return run.figures[row.metric.figure]
+                f"{figure(run):.3g} {row.metric.unit} in `{workload}`"
+                for workload, run in runs.items()))
+        result.notes.extend(
+            f"{label}: {row.metric.show(quantity(ours.figures[name]))}"
+            for name, label in row.details)
 
         worst: dict[str, Run] = {}
         for rival in self.rivals:
             if rival.library not in worst:
-                program = rival.tuned(self.settings or "")
+                program = rival.program.tuned(self.settings or "")
                 worst[rival.library] = max(
                     (self._run(program, row, one) for one in row.workloads),
                     key=figure)
@@ -184,3 +192,15 @@ class Bench:
             result.credit(best, self.settings or "")
             for run in worst.values():
                 result.mention(run, figure(run))
+
+
+def measure_all(measure: Callable[[Row], Result],
+                rows: Sequence[Row]) -> list[Result]:
+    """Measures each row in turn, and says how far it has got."""
+    results = []
+    for number, row in enumerate(rows, 1):
+        start = time.monotonic()
+        results.append(measure(row))
+        print(f"[{number}/{len(rows)}] {row.transport or row.table} {row.key}: "
+              f"{time.monotonic() - start:.0f} s", file=sys.stderr)
+    return results

@@ -6,15 +6,20 @@ import shlex
 import subprocess
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Optional
+from typing import TYPE_CHECKING, Optional
+
+if TYPE_CHECKING:
+    from .devices import Ports
 
 # Each program limits itself to about a minute. This is the backstop.
-_TIME_LIMIT = 90
+TIME_LIMIT = 90
 
 # What a library may report as having carried each transport's traffic.
-_CARRIERS = {"shm": {"shm", "posix", "sysv", "cma"}, "tcp": {"tcp"}}
+_CARRIERS = {"shm": {"shm", "posix", "sysv", "cma"}, "tcp": {"tcp"},
+             "verbs": {"verbs", "rc_verbs", "rc_mlx5"}}
 
 
 class Failure(Exception):
@@ -38,6 +43,20 @@ class Program:
     environment: Mapping[str, str] = field(default_factory=dict)
     # The part of the environment that is tuning, for the report.
     settings: str = ""
+    # What its traffic must cross, over verbs.
+    ports: Optional["Ports"] = None
+
+    def required(self) -> "Program":
+        if not self.path.exists():
+            raise Failure(f"{self.path} is missing: build the target "
+                          "bench-programs, or pass --programs")
+        return self
+
+    def tuned(self, settings: str) -> "Program":
+        """This program under `settings`, which are `NAME=value` words."""
+        chosen = dict(word.split("=", 1) for word in settings.split())
+        return replace(self, settings=settings,
+                       environment={**self.environment, **chosen})
 
     def output(self, arguments: Sequence[str]) -> str:
         command = [str(self.path), *arguments]
@@ -49,7 +68,7 @@ class Program:
         try:
             done = subprocess.run(
                 command, env={**inherited, **self.environment}, text=True,
-                capture_output=True, timeout=_TIME_LIMIT)
+                capture_output=True, timeout=TIME_LIMIT)
         except (OSError, subprocess.TimeoutExpired) as error:
             raise Failure(f"{shown}: {error}") from error
         if done.returncode != 0:
@@ -62,8 +81,10 @@ class Program:
     def run(self, workload: str, transport: Optional[str] = None) -> Run:
         """Runs `workload`, which is a name and then any options."""
         name, *options = workload.split()
-        output = self.output(
-            [name, transport, *options] if transport else [name, *options])
+        with (self.ports.crossed_by(self.path.name) if self.ports
+              else nullcontext()):
+            output = self.output(
+                [name, transport, *options] if transport else [name, *options])
         # UCX logs to standard output too.
         results = [line for line in output.splitlines() if line[:1] == "{"]
         if not results:
@@ -92,9 +113,3 @@ class Rival:
         """Learns what `program` is, by running a short `workload`."""
         run = program.run(workload, transport)
         return Rival(run.library, run.version, program)
-
-    def tuned(self, settings: str) -> Program:
-        """The program under `settings`, which are `NAME=value` words."""
-        chosen = dict(word.split("=", 1) for word in settings.split())
-        return replace(self.program, settings=settings,
-                       environment={**self.program.environment, **chosen})

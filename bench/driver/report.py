@@ -28,8 +28,8 @@ def _target(row: Row) -> str:
         return "-"
     above, below = (">", "<") if row.strict else ("≥", "≤")
     sign = above if row.metric.higher_is_better else below
-    unit = f" {row.metric.unit}" if row.absolute else "×"
-    return f"{sign} {row.target:g}{unit}"
+    bound = f"{sign} {row.target:g}"
+    return row.metric.show(bound) if row.absolute else f"{bound}×"
 
 
 def _verdict(result: Result) -> str:
@@ -44,9 +44,9 @@ def _verdict(result: Result) -> str:
 def _cells(result: Result) -> tuple[str, ...]:
     row = result.row
     kept = sum(one.steady for one in result.rounds)
+    unit = row.metric.show("")
     return (row.title, row.transport or "",
-            _quantity(result.headway, f" {row.metric.unit}"),
-            _quantity(result.rival, f" {row.metric.unit}"),
+            _quantity(result.headway, unit), _quantity(result.rival, unit),
             _quantity(result.ratio, "×"), _target(row), _verdict(result),
             f"{kept}/{len(result.rounds)}" if result.rounds else "-",
             result.floor or "-")
@@ -57,7 +57,8 @@ def _grid(table: Table) -> list[tuple[str, ...]]:
     headings = ("Workload", "Over", "Headway", table.rival, "Ratio", "Target",
                 "Result", "Kept", "Floor")
     columns = zip(headings, *map(_cells, table.results))
-    return list(zip(*(column for column in columns if any(column[1:]))))
+    return list(zip(*(column for column in columns
+                      if set(column[1:]) - {"", "-"})))
 
 
 def _credit(result: Result) -> str:

@@ -10,9 +10,8 @@ from .rows import Metric
 
 # The rival's two runs may differ by this much before a round is discarded.
 TOLERANCE = 0.15
-# Rounds beyond those asked for end at this multiple, or this time for each.
+# Rounds beyond those asked for end at this multiple.
 _MOST_ROUNDS = 3
-_SECONDS_PER_ROUND = 2.0
 # A rival this far behind another after this many rounds is not the better.
 _HOPELESS = 1.3
 _TRIAL_ROUNDS = 3
@@ -52,13 +51,14 @@ class Series:
 
 
 def interleave(headway: Callable[[], Run], rival: Callable[[Program], Run],
-               rivals: Sequence[Program], metric: Metric,
-               wanted: int) -> list[Series]:
+               rivals: Sequence[Program], metric: Metric, wanted: int,
+               seconds: float) -> list[Series]:
     """Keeps `wanted` rounds if it can, and gives each series, best first.
 
-    The run that ends one round also starts the next.
+    The run that ends one round also starts the next. No round beyond
+    `wanted` starts after `seconds`.
     """
-    deadline = time.monotonic() + wanted * _SECONDS_PER_ROUND
+    deadline = time.monotonic() + seconds
     entered = [Series(program, rival(program)) for program in rivals]
     racing = list(entered)
 
@@ -66,11 +66,11 @@ def interleave(headway: Callable[[], Run], rival: Callable[[Program], Run],
         return metric.cost(median(one.rival for one in series.rounds))
 
     for done in range(1, wanted * _MOST_ROUNDS + 1):
-        ours = headway().figures[metric.figure]
+        ours = metric.of(headway())
         for series in racing:
-            before = series.latest.figures[metric.figure]
+            before = metric.of(series.latest)
             series.latest = rival(series.program)
-            after = series.latest.figures[metric.figure]
+            after = metric.of(series.latest)
             series.rounds.append(Round(before, ours, after))
         racing.sort(key=cost)
         if done >= _TRIAL_ROUNDS:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Optional
 
+from .programs import Run
+
 MESSAGING = "messaging"
 ONE_SIDED = "one-sided"
 ENGINE = "engine"
@@ -13,6 +15,14 @@ class Metric:
     figure: str
     unit: str
     higher_is_better: bool = False
+    # How many of `unit` make one of the figure's own.
+    scale: float = 1
+
+    def of(self, run: Run) -> float:
+        return run.figures[self.figure] * self.scale
+
+    def show(self, number: str) -> str:
+        return f"{number} {self.unit}".rstrip()
 
     def cost(self, value: float) -> float:
         """A number that is lower for the better of two values."""
@@ -35,7 +45,7 @@ class Row:
     strict: bool = False
     # The key of a figure in limits.cpp.
     floor: Optional[str] = None
-    # UCX settings that compete with its defaults.
+    # The rival's settings that compete with its defaults.
     tunings: tuple[str, ...] = ()
     # What the rival runs, where the target names another workload than Headway's.
     rival_workload: Optional[str] = None
@@ -43,6 +53,8 @@ class Row:
     against_itself: bool = False
     congestion_control: Optional[str] = None
     table: str = MESSAGING
+    # In an absolute row, more figures in the same unit, each with its label.
+    details: tuple[tuple[str, str], ...] = ()
 
     @property
     def groups(self) -> tuple[str, ...]:

@@ -18,6 +18,14 @@ _ALWAYS = {
     "UCX_VFS_ENABLE": "n",
     "UCX_WARN_UNUSED_ENV_VARS": "n",
 }
+# Here the hooks stay, for the cache of registrations. On Soft-RoCE, UCX 1.13
+# hangs if it checks each packet's GID.
+_OVER_VERBS = {
+    "UCX_UD_ETH_DGID_CHECK": "n",
+    "UCX_MEMTYPE_CACHE": "n",
+    "UCX_VFS_ENABLE": "n",
+    "UCX_WARN_UNUSED_ENV_VARS": "n",
+}
 
 
 def find(program: Program, workload: str,
@@ -43,6 +51,14 @@ def find(program: Program, workload: str,
                                workload, "shm")
         found.setdefault(rival.version, rival)
     return list(found.values())
+
+
+def over_verbs(program: Program) -> list[Rival]:
+    """Only the UCX that `program` was linked to: each run takes seconds."""
+    if not program.path.exists():
+        return []
+    environment = {**program.environment, **_OVER_VERBS}
+    return [Rival("UCX", "", replace(program, environment=environment))]
 
 
 def _paths_in(variable: str) -> list[Path]:

@@ -8,8 +8,10 @@ namespace bench {
 namespace {
 
 constexpr std::string_view usage = R"(
-Arguments: WORKLOAD shm|tcp [OPTION NUMBER]...
-  latency  [--ms 150]       8-byte round trips
+Arguments: WORKLOAD shm|tcp|verbs [OPTION NUMBER]...
+Over verbs, BENCH_DEVICES names each side's port, as in rxe0:1,rxe1:1.
+  latency  [--ms 150] [--trips 10000]
+                            8-byte round trips, at least `trips` of them
   rate     [--ms 150]       8-byte messages, 256 in flight
   stream   [--ms 150] [--size 65536] [--window 16] [--stride 1088]
                             `window` in flight, with a fresh word every `stride` bytes

@@ -52,7 +52,7 @@ class Workloads {
 
   Figures latency() {
     return time_round_trips(
-        link_, side_, command_.seconds(), [this](std::span<std::uint64_t> stamps) { ping(stamps); },
+        link_, side_, command_, [this](std::span<std::uint64_t> stamps) { ping(stamps); },
         [this](std::size_t trips) { pong(trips); });
   }
 

@@ -8,7 +8,8 @@ namespace bench::one_sided {
 namespace {
 
 constexpr std::string_view usage = R"(
-Arguments: WORKLOAD shm|tcp [--allocated 0] [OPTION NUMBER]...
+Arguments: WORKLOAD shm|tcp|verbs [--allocated 0] [OPTION NUMBER]...
+Over verbs, BENCH_DEVICES names each side's port, as in rxe0:1,rxe1:1.
 With --allocated 1 the library allocates the region; otherwise it is ordinary memory.
   put, get, fetch-add     [--ms 60]  8 bytes, one at a time, each until it has ended at the target
   flags                   [--ms 60]  round trips of 8-byte puts, to a word that each side watches

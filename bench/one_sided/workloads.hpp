@@ -120,7 +120,7 @@ class Workloads {
       }
     };
     Figures figures = time_round_trips(
-        link_, side_, command_.seconds(),
+        link_, side_, command_,
         [&](std::span<std::uint64_t> stamps) {
           for (std::uint64_t& time : stamps) {
             raise(++count_);
@@ -242,7 +242,7 @@ class Workloads {
         require_intact(answer_.load(std::memory_order_relaxed) == ~outgoing_);
       }
     };
-    return time_round_trips(link_, side_, command_.seconds(), ping, only_poll);
+    return time_round_trips(link_, side_, command_, ping, only_poll);
   }
 
   // The handler of active messages. It may run on a thread of the library's.

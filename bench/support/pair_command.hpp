@@ -1,4 +1,5 @@
-// The command line of a benchmark that connects two processes: WORKLOAD shm|tcp [OPTION NUMBER]...
+// The command line of a benchmark that connects two processes:
+// WORKLOAD shm|tcp|verbs [OPTION NUMBER]...
 #pragma once
 
 #include <algorithm>
@@ -16,7 +17,8 @@ struct PairCommand {
   std::size_t milliseconds = 150;
   std::size_t size = std::size_t{64} << 10U;
   std::size_t window = 16;
-  std::size_t stride = 1088;  // 17 cache lines, so that the stamps spread over the cache's sets.
+  std::size_t trips = 10'000;  // The fewest to time. These are enough for a 99.9th percentile.
+  std::size_t stride = 1088;   // 17 cache lines, so that the stamps spread over the cache's sets.
 
   [[nodiscard]] double seconds() const { return static_cast<double>(milliseconds) / 1e3; }
 };
@@ -29,13 +31,16 @@ Command parse_pair_command(const Parser& parser, std::span<char* const> argument
   options.insert({{"--ms", &Command::milliseconds},
                   {"--size", &Command::size},
                   {"--window", &Command::window},
+                  {"--trips", &Command::trips},
                   {"--stride", &Command::stride}});
   parser.require(arguments.size() >= 2, "an argument is missing");
   command.workload = parser.look_up(workloads, arguments[0]);
   command.transport = arguments[1];
   parser.read_options(arguments.subspan(2), options, command);
-  parser.require(command.transport == "shm" || command.transport == "tcp",
-                 "the transport is shm or tcp");
+  parser.require(
+      command.transport == "shm" || command.transport == "tcp" || command.transport == "verbs",
+      "the transport is shm, tcp or verbs");
+  parser.require(command.trips >= 2, "--trips is at least 2");
   parser.require(std::min({command.milliseconds, command.size, command.window, command.stride}) > 0,
                  "--ms, --size, --window and --stride may not be 0");
   parser.require(command.size % 8 == 0 && command.stride % 8 == 0, "sizes are multiples of 8");

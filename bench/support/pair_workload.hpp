@@ -13,6 +13,7 @@
 #include "support/clock.hpp"
 #include "support/command.hpp"
 #include "support/pair.hpp"
+#include "support/pair_command.hpp"
 #include "support/statistics.hpp"
 
 namespace bench {
@@ -31,9 +32,11 @@ std::size_t calibrate(Link& link, Side& side, double seconds, Run run) {
     run(count);
     const double elapsed = now() - start;
     meet_polling(link, side);
-    const double share = std::max(elapsed, side.exchange(elapsed)) / seconds;
-    // The first calls pay for pools and page faults, and would give too low a count.
-    if (share > 0.1 && count >= 4) {
+    const double longer = std::max(elapsed, side.exchange(elapsed));
+    const double share = longer / seconds;
+    // The first calls pay for pools and page faults, and would give too low a count unless they are
+    // as slow as on an emulated device.
+    if (share > 0.1 && (count >= 4 || longer > 0.1)) {
       return static_cast<std::size_t>(std::ceil(static_cast<double>(count) / share));
     }
   }
@@ -69,9 +72,9 @@ std::vector<double> time_steps(Link& link, Side& side, double seconds, std::size
 
 // The same for a ping-pong.
 template <class Link, class Ping, class Pong>
-Figures time_round_trips(Link& link, Side& side, double seconds, Ping ping, Pong pong) {
-  constexpr std::size_t fewest = 10'000;  // Enough to have a 99.9th percentile.
-  const std::vector<double> times = time_steps(link, side, seconds, fewest, ping, pong);
+Figures time_round_trips(Link& link, Side& side, const PairCommand& command, Ping ping, Pong pong) {
+  const std::vector<double> times =
+      time_steps(link, side, command.seconds(), command.trips, ping, pong);
   if (!side.leads()) return {};
   return {{"one_way_us", median(times) / 2 * 1e6},
           {"round_trip_p999_us", quantile(times, 0.999) * 1e6}};

@@ -7,6 +7,7 @@
 #include <stdexcept>
 #include <string_view>
 
+#include "support/devices.hpp"
 #include "support/process.hpp"
 
 namespace bench {
@@ -18,14 +19,19 @@ std::string_view variable(const char* name) {
 }
 
 // Every transport that is open costs time in each poll, so open only those that are needed.
-Owned<ucp_context, ucp_cleanup> make_context(const std::string& transport, std::uint64_t features) {
-  if (network_is_reachable()) {
+Owned<ucp_context, ucp_cleanup> make_context(const Side& side, const std::string& transport,
+                                             std::uint64_t features) {
+  if (transport != "verbs" && network_is_reachable()) {
     throw std::runtime_error("UCX listens on every interface: run it under `unshare -rn`");
   }
   ucp_config_t* read = nullptr;
   check(ucp_config_read(nullptr, nullptr, &read));
   const Owned<ucp_config_t, ucp_config_release> config(read);
-  if (variable("UCX_TLS").empty()) {
+  if (transport == "verbs") {
+    // This is rc_v, or rc_x on a card that has it. Neither opens a socket.
+    check(ucp_config_modify(read, "TLS", "rc"));
+    check(ucp_config_modify(read, "NET_DEVICES", device_of(side).c_str()));
+  } else if (variable("UCX_TLS").empty()) {
     check(ucp_config_modify(read, "TLS", transport == "shm" ? "posix,cma" : "tcp"));
   }
 
@@ -101,7 +107,7 @@ void check(ucs_status_t status) {
 }
 
 UcxConnection::UcxConnection(Side& side, const std::string& transport, std::uint64_t features)
-    : context_(make_context(transport, features)),
+    : context_(make_context(side, transport, features)),
       worker_(make_worker(context_.get())),
       endpoint_(connect(worker_.get(), side)),
       hint_(send_hint()) {
