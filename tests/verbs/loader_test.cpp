@@ -28,8 +28,9 @@ bool is_mapped(std::string_view library) {
 class Loader : public Verbs {
  protected:
   // The reason reaches each place where a user would look, and TCP takes over.
-  void expect_refusal(const std::string& reason) const {
-    EXPECT_THAT(why_not(near), HasSubstr(reason));
+  // A connection names the device in its own way, so `subject` is not expected there.
+  void expect_refusal(const std::string& reason, const std::string& subject = {}) const {
+    EXPECT_THAT(why_not(near), HasSubstr(subject + reason));
     {
       Worker listener(or_tcp(far));
       const std::string at = listen(listener);
@@ -108,12 +109,12 @@ TEST_F(Loader, SaysThatTheSettingMatchesNoDevice) {
 
 TEST_F(Loader, SaysThatItHasNoPermission) {
   const strict::Altered machine({.device = device, .no_permission = true});
-  expect_refusal(device + ": no permission");
+  expect_refusal(": no permission", device);
 }
 
 TEST_F(Loader, SaysThatADeviceHasNoReliableConnections) {
   const strict::Altered machine({.device = device, .no_reliable_connections = true});
-  expect_refusal(device + ": it has no reliable connections (RC)");
+  expect_refusal(": it has no reliable connections (RC)", device);
 }
 
 TEST_F(Loader, SaysThatAPortIsDown) {
