@@ -25,7 +25,7 @@ void ping_pong(const Pair& workers, std::uint64_t rounds) {
 TEST_F(Rules, ASmallMessageIsOneInlineRequestAndFewAreSignalled) {
   const Pair workers(near, far);
   ping_pong(workers, 10);
-  const std::uint64_t rounds = scaled<std::uint64_t>(300, 3000);
+  const auto rounds = scaled<std::uint64_t>(300, 3000);
   const strict::Counts before = strict::counts();
   ping_pong(workers, rounds);
   const strict::Counts used = strict::counts() - before;
@@ -81,7 +81,7 @@ TEST_F(Rules, AFloodEachWayAlwaysFindsReceivesAndPoolsHaveNoRemoteRights) {
 
 // A stopped receiver posts nothing, so all that the credits allow must fit at once.
 TEST_F(Rules, ManySendersAlwaysFindReceivesInAStoppedWorkersSharedQueue) {
-  const std::size_t senders = scaled<std::size_t>(12, 48);
+  const auto senders = scaled<std::size_t>(12, 48);
   constexpr std::uint64_t messages = 100;
   pair(
       [&](Side& side) {
