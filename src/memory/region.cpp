@@ -42,7 +42,8 @@ void Region::read_tiny(std::uint64_t offset, base::MutableBytes into) const noex
 }
 
 Pins::List Region::pins(Device& device) noexcept {
-  if (const Pins::List found = pins_.find(device); !found.empty() || unpinnable_) return found;
+  if (const Pins::List found = pins_.find(device); !found.empty()) return found;
+  if (base::Clock::now() < pin_again_) return {};
   const Rights remote = bounds_.rights & (Rights::read | Rights::write);
   try {
     // Pinning makes every page resident.
@@ -59,7 +60,7 @@ Pins::List Region::pins(Device& device) noexcept {
   } catch (const std::exception&) {
     // It is copied instead.
   }
-  unpinnable_ = true;
+  pin_again_ = base::Clock::now() + std::chrono::seconds(5);
   return {};
 }
 

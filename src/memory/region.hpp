@@ -8,6 +8,7 @@
 #include <span>
 #include <vector>
 
+#include "base/clock.hpp"
 #include "memory/access.hpp"
 #include "memory/arena.hpp"
 #include "memory/device.hpp"
@@ -67,7 +68,7 @@ class Region {
   bool open_ = false;
   std::optional<SharedPages> pages_;
   Pins pins_;
-  bool unpinnable_ = false;  // Trying again for each access would cost more than copying does.
+  base::Time pin_again_;  // After a failure. Trying for each access would cost more than copying.
 };
 
 }  // namespace headway::memory

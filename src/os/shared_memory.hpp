@@ -15,6 +15,8 @@ std::size_t page_size() noexcept;
 std::uint64_t installed_memory() noexcept;
 // How much this process may pin, if there is a limit.
 std::optional<std::uint64_t> pinning_limit() noexcept;
+// The same, but as good as endless if there is none, or this process is exempt.
+std::size_t pinning_budget() noexcept;
 
 // Zeroed memory with no name and a sealed size, which costs nothing until it is touched. These
 // three throw Error.

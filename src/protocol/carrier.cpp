@@ -146,6 +146,8 @@ Operation* Carrier::take_piece() noexcept {
   weight_ -= piece.weight;
   access_pieces_ -= piece.is_access ? 1 : 0;
   if (piece.operation == nullptr) return nullptr;
+  // Once it has begun on one region, doing it again must not take it to another with the same key.
+  if (piece.is_access) piece.operation->remote().name = piece.operation->remote().handle;
   if (piece.lent) {
     zero_copy_bytes_ += piece.own.size();
   } else if (piece.operation->purpose == Operation::Purpose::get) {

@@ -41,6 +41,7 @@ class Listener {
 // Where a put, get or atomic goes.
 struct Remote {
   RegionKey name = 0;
+  RegionKey handle = 0;      // Of the very region, if it is carried.
   std::uint64_t offset = 0;  // Unless it is batched.
   std::uint64_t extent = 0;  // The end of its furthest piece.
   detail::AtomicStep step{};

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "base/bytes.hpp"
+#include "base/clock.hpp"
 #include "os/handle.hpp"
 #include "os/socket.hpp"
 #include "transport/direct.hpp"
@@ -73,9 +74,12 @@ class Link {
   virtual void join(os::Socket channel, base::Bytes greeting,
                     std::span<const os::Handle> handles) = 0;
   // For the end that dialled. If this returns false, it calls `done` once, from an event, with what
-  // went wrong if anything did. That may destroy the link.
+  // went wrong if anything did. That may destroy the link. It leaves some of the time until
+  // `deadline` for other transports.
   using Established = std::function<void(const std::optional<Error>&)>;
-  [[nodiscard]] virtual bool establish(const Established& /*done*/) { return true; }
+  [[nodiscard]] virtual bool establish(base::Time /*deadline*/, const Established& /*done*/) {
+    return true;
+  }
   virtual void start(FrameSink& sink) = 0;
   // The adapter that it runs on, if any.
   [[nodiscard]] virtual std::string device_name() const { return {}; }

@@ -39,15 +39,16 @@ void Connection::aim(Dialer::Target target, const ConnectOptions& options) {
 
 void Connection::start() noexcept {
   wanted_ = true;
-  timer_.start(deadline_.value_or(owner_.party().settings.connect_timeout).time());
+  if (!deadline_) deadline_ = owner_.party().settings.connect_timeout;
+  timer_.start(deadline_->time());
   dial();
 }
 
 void Connection::dial() noexcept {
   if (!wanted_ || !target_ || dialer_ || (identity_ && owner_.is_admitting(*identity_))) return;
   try {
-    dialer_ =
-        std::make_unique<Dialer>(owner_.party(), *target_, static_cast<Dialer::Observer&>(*this));
+    dialer_ = std::make_unique<Dialer>(owner_.party(), *target_, deadline_->time(),
+                                       static_cast<Dialer::Observer&>(*this));
   } catch (...) {
     session_.end(base::current_failure());
   }

@@ -142,7 +142,7 @@ TEST(Regions, LendTheirPinsOnlyToMemoryThatLiesWithinOneBuffer) {
   EXPECT_EQ(table.pin_around(part(20, 4), device), inner.pins(device)[0].get());
 }
 
-TEST(Regions, ThatCannotBeWrittenArePinnedForReadingAndOthersAreTriedOnlyOnce) {
+TEST(Regions, ThatCannotBeWrittenArePinnedForReadingAndOthersAreNotTriedAgainAtOnce) {
   std::array<std::byte, 8> memory{};
   CountingDevice device;
   device.refusal = std::make_error_code(std::errc::bad_address);

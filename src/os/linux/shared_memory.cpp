@@ -1,11 +1,15 @@
 #include "os/shared_memory.hpp"
 
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
+
+#include <array>
 
 #include <limits>
 
@@ -40,6 +44,14 @@ std::optional<std::uint64_t> pinning_limit() noexcept {
   if (getrlimit(RLIMIT_MEMLOCK, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY)
     return std::nullopt;
   return limit.rlim_cur;
+}
+
+std::size_t pinning_budget() noexcept {
+  __user_cap_header_struct header{_LINUX_CAPABILITY_VERSION_3, 0};
+  std::array<__user_cap_data_struct, _LINUX_CAPABILITY_U32S_3> sets{};
+  const bool exempt = syscall(SYS_capget, &header, sets.data()) == 0 &&
+                      (sets[0].effective & 1U << CAP_IPC_LOCK) != 0;
+  return (exempt ? std::nullopt : pinning_limit()).value_or(~std::size_t{0});
 }
 
 Handle make_shared_memory(std::size_t size) {

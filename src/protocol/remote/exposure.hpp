@@ -17,6 +17,7 @@ class Exposure {
   static std::shared_ptr<const Exposure> read(const wire::Mapping& grant, base::Bytes parts) {
     if (parts.size() % sizeof(wire::Part) != 0) return nullptr;
     auto exposure = std::make_shared<Exposure>();
+    exposure->handle_ = grant.place;
     exposure->bounds_.rights = static_cast<Rights>(grant.rights) & Rights::all;
     for (; !parts.empty(); parts = parts.subspan(sizeof(wire::Part))) {
       const auto part = base::load<wire::Part>(parts.data());
@@ -28,6 +29,7 @@ class Exposure {
     return exposure->bounds_.size == grant.size ? exposure : nullptr;
   }
 
+  [[nodiscard]] RegionKey handle() const noexcept { return handle_; }
   [[nodiscard]] const memory::Bounds& bounds() const noexcept { return bounds_; }
 
   // As much of a range as lies in one part. It is within the bounds, and not empty.
@@ -44,6 +46,7 @@ class Exposure {
     wire::Part part;
   };
 
+  RegionKey handle_ = 0;
   memory::Bounds bounds_;
   std::vector<Stretch> stretches_;
 };

@@ -120,8 +120,7 @@ class Initiator {
   void copy(Operation& operation, const memory::Window& window, std::size_t& allowance) noexcept;
 
   [[nodiscard]] bool is_for_carrier(const Operation& operation) const noexcept;
-  bool try_carry(const Operation& operation,
-                 const std::shared_ptr<const Exposure>& exposure) noexcept;
+  bool try_carry(Operation& operation, const std::shared_ptr<const Exposure>& exposure) noexcept;
   Step issue_to_carrier(Operation& operation) noexcept;
   void leave_carried(Operation& operation) noexcept;
 

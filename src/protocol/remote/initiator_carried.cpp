@@ -13,13 +13,14 @@ bool Initiator::is_for_carrier(const Operation& operation) const noexcept {
 }
 
 // What the exposure would refuse is left to the owner, whose region may be another one by now.
-bool Initiator::try_carry(const Operation& operation,
+bool Initiator::try_carry(Operation& operation,
                           const std::shared_ptr<const Exposure>& exposure) noexcept {
   const Remote& remote = operation.remote();
   if (exposure->bounds().check(operation.right_needed(), 0, remote.extent) != Errc{}) return false;
   head_.route = Head::Route::carried;
   head_.progress = {.own = operation.payload, .left = operation.completion.size};
   exposure_ = exposure;
+  operation.remote().handle = exposure->handle();
   return true;
 }
 

@@ -3,9 +3,9 @@
 #include <cstddef>
 #include <optional>
 #include <unordered_map>
-#include <unordered_set>
 
 #include "memory/arena.hpp"
+#include "os/thread.hpp"
 #include "protocol/remote/wire.hpp"
 
 namespace headway::protocol {
@@ -20,7 +20,8 @@ class MappedRegions {
                                                                     : nullptr;
   }
   [[nodiscard]] bool cannot_map(RegionKey name) const noexcept {
-    return unmappable_.contains(name);
+    const auto found = unmappable_.find(name);
+    return found != unmappable_.end() && os::coarse_now() < found->second;
   }
   [[nodiscard]] std::size_t size() const noexcept { return mapped_.size(); }
 
@@ -40,7 +41,7 @@ class MappedRegions {
   void add_unmappable(RegionKey name) {
     // Nobody says when these go, and forgetting one only costs asking again.
     if (unmappable_.size() == most_unmappable) unmappable_.clear();
-    unmappable_.insert(name);
+    unmappable_[name] = os::coarse_now() + time_to_ask_again;
   }
   void drop_if_closed(RegionKey name) noexcept {
     if (find(name) == nullptr) mapped_.erase(name);
@@ -52,6 +53,8 @@ class MappedRegions {
 
  private:
   static constexpr std::size_t most_unmappable = 4096;
+  // The owner may only have been short of memory, or have another region with the key by then.
+  static constexpr base::Duration time_to_ask_again = std::chrono::seconds(5);
 
   struct Mapped {
     memory::SharedPages pages;
@@ -59,7 +62,7 @@ class MappedRegions {
   };
 
   std::unordered_map<RegionKey, Mapped> mapped_;
-  std::unordered_set<RegionKey> unmappable_;
+  std::unordered_map<RegionKey, base::Time> unmappable_;  // Until when.
 };
 
 }  // namespace headway::protocol

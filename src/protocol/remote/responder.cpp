@@ -259,7 +259,8 @@ bool Responder::send_mapping(RegionKey name) noexcept {
   wire::Mapping::Verdict verdict = wire::Mapping::not_now;
   if (memory::Region* const region = regions_.find(name)) {
     try {
-      mapping = {0, region->bounds().size, static_cast<std::uint64_t>(region->bounds().rights)};
+      mapping = {region->handle(), region->bounds().size,
+                 static_cast<std::uint64_t>(region->bounds().rights)};
       verdict = link_->shares_memory() ? pass(*region, mapping) : expose(*region, parts);
       if (verdict >= wire::Mapping::granted) granted_.insert(name);
     } catch (const std::bad_alloc&) {

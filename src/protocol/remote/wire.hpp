@@ -25,7 +25,7 @@ struct Range {
 struct Mapping {
   enum Verdict : std::uint64_t { not_now, never, granted, exposed };
 
-  std::uint64_t place;  // In the memory that was passed.
+  std::uint64_t place;  // In the memory that was passed. If it is exposed, its handle.
   std::uint64_t size;
   std::uint64_t rights;
 };

@@ -77,6 +77,8 @@ class QueuePair {
   virtual void connect(const Card& own) = 0;
   [[nodiscard]] virtual std::error_code post(std::span<const Work> chain) noexcept = 0;
   [[nodiscard]] virtual std::error_code post(std::span<const Receive> chain) noexcept = 0;
+  // Whether stopping or destroying it now would wait for the network. If so, its owner will hear.
+  [[nodiscard]] virtual bool is_stuck() const noexcept = 0;
   // Fails what it holds, and tells the other end.
   virtual void stop() noexcept = 0;
 };
@@ -101,7 +103,9 @@ class Adapter : public memory::Device {
     std::size_t largest_message = 0;
     std::size_t largest_inline = 0;
     bool accesses = false;  // It can read and write, and safely let peers do so.
-    bool streams = false;   // iWARP: a completion does not mean that the peer has the data.
+    // iWARP. A result does not mean that the peer has the data, and the memory of work that has no
+    // result of its own may be read long after, even once its pair has gone.
+    bool streams = false;
   };
   static constexpr std::size_t most_inline = 256;
   static constexpr std::size_t largest_poll = 32;

@@ -85,9 +85,9 @@ std::size_t Domain::lend(Endpoint& endpoint, std::size_t wanted) noexcept {
   }
   std::size_t given = 0;
   try {
-    // What is lent must leave room for new connections, however small the adapter's queues are.
+    // What is lent must leave room for new connections, however small the queues or the budget.
     const std::size_t most =
-        std::min({allowance, adapter_->capacity() / 4,
+        std::min({allowance, adapter_->capacity() / 4, pinning_budget_ / 4 / largest_message,
                   limits_.shared_receives > 0 ? limits_.shared_receives / 2 : allowance});
     for (; given < wanted && lent_ + given < most; ++given) {
       make_room(1);
@@ -138,6 +138,8 @@ void Domain::offer_reserve(memory::Buffer pinned) noexcept {
 void Domain::retire(Endpoint& endpoint) noexcept {
   endpoint.user_ = nullptr;
   borrowers_.exclude(endpoint);
+  endpoint.stuck_ = endpoint.pair_ && endpoint.pair().is_stuck();
+  if (endpoint.stuck_) return;
   if (!endpoint.shares_receives_ || failure_) {
     endpoint.pair_.reset();
     return await_drain(endpoint);

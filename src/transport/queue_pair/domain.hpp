@@ -91,6 +91,7 @@ class Domain {
   base::IntrusiveList<Member, Member> members_;
 
   std::size_t sends_ = 0;  // That all endpoints may have outstanding.
+  std::size_t pinning_budget_ = os::pinning_budget();
   std::size_t lent_ = 0;
   base::Time lend_again_;
   base::IntrusiveList<Endpoint> borrowers_;

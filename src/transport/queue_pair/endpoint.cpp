@@ -21,16 +21,18 @@ void Endpoint::on_refused(std::error_code refusal) noexcept {
 }
 
 void Endpoint::on_connected(const Card& peer) noexcept {
+  if (stuck_) return domain_.retire(*this);
   if (user_ != nullptr) user_->on_connected(peer);
 }
 
 void Endpoint::on_broken(const Error& cause) noexcept {
+  if (stuck_) return domain_.retire(*this);
   if (!std::exchange(failed_, true) && user_ != nullptr) user_->on_broken(cause);
 }
 
 void Endpoint::on_quiet() noexcept {
   quiet_ = true;
-  if (user_ == nullptr) drain();
+  if (user_ == nullptr && !stuck_) drain();
 }
 
 }  // namespace headway::transport::queue_pair

@@ -79,6 +79,7 @@ class Endpoint final : public base::ListNode<>, private QueuePair::Owner {
   std::size_t promised_ = 0;
   std::size_t lent_ = 0;  // Of the promised, from the domain's allowance.
   bool shares_receives_ = false;
+  bool stuck_ = false;  // It was let go of, and is to be retired when next it hears anything.
   bool quiet_ = false;
   base::Time stop_deadline_;
   std::uint64_t drained_at_ = 0;

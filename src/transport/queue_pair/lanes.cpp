@@ -16,6 +16,9 @@ constexpr std::size_t reported_size = 64 * base::kibibyte;
 // After a lane could not be made. Accesses go by frames meanwhile.
 constexpr base::Duration pause_in_opening = std::chrono::seconds(5);
 
+// Below the count in a mark: this result proves nothing, and one for the same count will follow.
+constexpr std::uint32_t unproved = 1;
+
 constexpr Shape served_shape{.sends = 1, .serves_accesses = true};
 
 }  // namespace
@@ -99,13 +102,15 @@ void Lanes::accept(Connector& connector, const Card& card) {
 }
 
 void Lanes::post(const Access& access) noexcept {
-  chain_[chain_length_++] = {.kind = access.writes ? Work::Kind::write : Work::Kind::read,
-                             .signalled = access.size >= reported_size && !limits_.streams,
-                             .inlined = access.inlined,
-                             .size = static_cast<std::uint32_t>(access.size),
-                             .id = own_.endpoint->id(++posted_),
-                             .own = access.own,
-                             .theirs = access.theirs};
+  const bool needs_proof = limits_.streams && access.writes;
+  chain_[chain_length_++] = {
+      .kind = access.writes ? Work::Kind::write : Work::Kind::read,
+      .signalled = needs_proof || access.size >= reported_size,
+      .inlined = access.inlined,
+      .size = static_cast<std::uint32_t>(access.size),
+      .id = own_.endpoint->id(++posted_ << 1U | (needs_proof ? unproved : 0)),
+      .own = access.own,
+      .theirs = access.theirs};
   if (chain_length_ + 1 == chain_.size()) submit();
 }
 
@@ -124,7 +129,7 @@ void Lanes::submit() noexcept {
   if (chain_length_ == 0) return;
   Work& last = chain_[chain_length_ - 1];
   if (limits_.streams && last.kind == Work::Kind::write) {
-    chain_[chain_length_++] = proof_read(last.id);
+    chain_[chain_length_++] = proof_read(own_.endpoint->id(posted_ << 1U));
   } else {
     last.signalled = true;
   }
@@ -184,7 +189,10 @@ void Lanes::Own::on_broken(const Error& cause) noexcept {
 }
 
 void Lanes::Own::on_finished(std::uint32_t mark) noexcept {
-  lanes.link_.sink().on_carried(mark - std::exchange(lanes.finished_, mark));
+  if ((mark & unproved) != 0) return;
+  const std::uint32_t count = (mark - (lanes.finished_ << 1U)) >> 1U;
+  lanes.finished_ += count;
+  lanes.link_.sink().on_carried(count);
 }
 
 // On iWARP, the end that dialled must be the first to send.

@@ -78,7 +78,7 @@ class Lanes final : public Direct {
   base::Time open_again_;
   memory::Place peers_proof_;
   std::uint32_t most_accesses_ = 0;
-  std::uint32_t posted_ = 0;  // These two are marks, which count accesses.
+  std::uint32_t posted_ = 0;  // These two count accesses.
   std::uint32_t finished_ = 0;
   std::array<Work, Work::longest_chain> chain_{};
   std::size_t chain_length_ = 0;

@@ -139,7 +139,7 @@ bool Outbox::push_chain() noexcept {
     Message& message = waiting_[count];
     if (!locate(message, chain[count])) break;
     base::store(message.buffer.data(), credits_.spend());
-    number(chain[count], false);
+    number(chain[count], !chain[count].inlined && domain_->limits().streams);
     message.mark = posted_;
     needs_result |= !chain[count].inlined;  // Or an idle link would keep the buffer.
   }

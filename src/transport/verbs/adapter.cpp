@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "base/failure.hpp"
+#include "os/shared_memory.hpp"
 #include "transport/verbs/events.hpp"
 #include "transport/verbs/pair.hpp"
 
@@ -19,9 +20,14 @@ Owned<ibv_context> open_for_use(const Library& library, ibv_device& device) {
   return open_device(library, device);
 }
 
-// Halves the size while memory is short, as it is under a low limit on pinning.
+// A card's queues count as pinned memory, of which they must leave most to buffers. The size is
+// halved while even that much is not to be had.
 template <class Make>
 auto* make_largest(int size, Make make) {
+  constexpr std::size_t budget_for_an_entry = 16 * 64;
+  const std::size_t affordable =
+      std::max<std::size_t>(os::pinning_budget() / budget_for_an_entry, least_queue_size);
+  size = static_cast<int>(std::min(static_cast<std::size_t>(size), affordable));
   auto* made = make(size);
   while (made == nullptr && errno == ENOMEM && size > least_queue_size) made = make(size /= 2);
   return made;
@@ -98,14 +104,12 @@ std::size_t Adapter::find_inline_size() {
   constexpr std::uint32_t least_useful = 32;
   for (std::uint32_t size = most_inline; size >= least_useful; size /= 2) {
     try {
-      make_trial_pair(library_, *domain_, *queue_, size);
-      return size;
+      return make_trial_pair(library_, *domain_, *queue_, size);
     } catch (const Error&) {
       // Drivers differ in how they refuse a size.
     }
   }
-  make_trial_pair(library_, *domain_, *queue_, 0);
-  return 0;
+  return make_trial_pair(library_, *domain_, *queue_, 0);
 }
 
 Owned<ibv_qp> Adapter::make_queue_pair(const queue_pair::Shape& shape) {

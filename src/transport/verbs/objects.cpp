@@ -1,5 +1,6 @@
 #include "transport/verbs/objects.hpp"
 
+#include <algorithm>
 #include <cerrno>
 
 #include "base/failure.hpp"
@@ -56,8 +57,8 @@ Error removal_of(const std::string& device) {
 
 Error lacks_connections() { return {Errc::no_transport, "it has no reliable connections (RC)"}; }
 
-void make_trial_pair(const Library& library, ibv_pd& domain, ibv_cq& queue,
-                     std::uint32_t inline_size) {
+std::uint32_t make_trial_pair(const Library& library, ibv_pd& domain, ibv_cq& queue,
+                              std::uint32_t inline_size) {
   ibv_qp_init_attr wanted{};
   wanted.send_cq = wanted.recv_cq = &queue;
   wanted.cap = {1, 1, 1, 1, inline_size};
@@ -67,6 +68,7 @@ void make_trial_pair(const Library& library, ibv_pd& domain, ibv_cq& queue,
     throw lacks_connections();
   }
   own(pair, library.ibv.destroy_qp, "cannot make a queue pair");
+  return std::min(inline_size, wanted.cap.max_inline_data);
 }
 
 }  // namespace headway::transport::verbs

@@ -36,8 +36,8 @@ ibv_port_attr query_port(const Library& library, ibv_context& context, std::uint
 [[nodiscard]] Error removal_of(const std::string& device);
 [[nodiscard]] Error lacks_connections();
 // Nothing but an attempt tells whether a device has reliable connections, or how much they take
-// inline. Throws Error.
-void make_trial_pair(const Library& library, ibv_pd& domain, ibv_cq& queue,
-                     std::uint32_t inline_size);
+// inline. Gives as much of `inline_size` as it got, or throws Error.
+std::uint32_t make_trial_pair(const Library& library, ibv_pd& domain, ibv_cq& queue,
+                              std::uint32_t inline_size);
 
 }  // namespace headway::transport::verbs

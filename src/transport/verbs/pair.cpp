@@ -31,9 +31,6 @@ std::uint8_t retry_timeout(const Settings& settings) {
       std::clamp(static_cast<int>(std::bit_width(units)) - 1, shortest, longest));
 }
 
-// Leaves the handshake time for other attempts, and then for another transport.
-base::Duration dialing_limit(const Settings& settings) { return settings.connect_timeout / 4; }
-
 int in_milliseconds(base::Duration duration) {
   return static_cast<int>(
       std::chrono::ceil<std::chrono::milliseconds>(std::min<base::Duration>(duration, 1h)).count());
@@ -100,12 +97,11 @@ rdma_conn_param Pair::parameters() const noexcept {
 }
 
 void Pair::dial() {
-  const Surroundings& around = adapter_.surroundings();
   id_ = manager_.make_id(*this);
-  dial_timer_.emplace(around.context, "rdma connecting", [this] {
+  dial_timer_.emplace(adapter_.surroundings().context, "rdma connecting", [this] {
     owner_.on_broken(base::safe_failure(Errc::timed_out, "no answer over the fabric"));
   });
-  dial_timer_->start(dialing_limit(around.settings));
+  dial_timer_->start(std::get<Route>(purpose_).limit);
   resolve_address();
 }
 
@@ -153,6 +149,7 @@ void Pair::make_ready(rdma_cm_id& id) {
 }
 
 void Pair::on_event(const rdma_cm_event& event) noexcept {
+  if (event.event != RDMA_CM_EVENT_ADDR_CHANGE) stuck_ = false;
   try {
     switch (event.event) {
       case RDMA_CM_EVENT_ADDR_RESOLVED:
@@ -181,12 +178,14 @@ void Pair::on_dialing_event(const rdma_cm_event& event) {
         id_->port_num != port_) {
       throw Error(Errc::no_transport, "the route leaves by another port");
     }
-    const int limit = in_milliseconds(dialing_limit(adapter_.surroundings().settings));
+    const int limit = in_milliseconds(std::get<Route>(purpose_).limit);
     return require_zero(library.rdma.resolve_route(id_.get(), limit), "cannot resolve a route");
   }
   if (event.event == RDMA_CM_EVENT_ROUTE_RESOLVED) {
     rdma_conn_param own = parameters();
-    return require_zero(library.rdma.connect(id_.get(), &own), "cannot connect");
+    require_zero(library.rdma.connect(id_.get(), &own), "cannot connect");
+    stuck_ = adapter_.limits().streams;
+    return;
   }
 
   const std::optional<queue_pair::Card> card = card_in(event.param.conn);

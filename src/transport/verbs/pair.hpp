@@ -16,6 +16,7 @@ class Pair final : public queue_pair::QueuePair, private Manager::Addressee {
   struct Route {
     os::Endpoint from;
     os::Endpoint to;
+    base::Duration limit;  // On dialing it.
   };
   // A connection request, whose id is taken only if it could be accepted.
   struct Request {
@@ -31,6 +32,7 @@ class Pair final : public queue_pair::QueuePair, private Manager::Addressee {
   void connect(const queue_pair::Card& own) override;
   [[nodiscard]] std::error_code post(std::span<const queue_pair::Work> chain) noexcept override;
   [[nodiscard]] std::error_code post(std::span<const queue_pair::Receive> chain) noexcept override;
+  [[nodiscard]] bool is_stuck() const noexcept override { return stuck_; }
   void stop() noexcept override;
 
   [[nodiscard]] std::uint8_t port() const noexcept { return port_; }
@@ -60,6 +62,7 @@ class Pair final : public queue_pair::QueuePair, private Manager::Addressee {
   Owned<ibv_qp> pair_;
   std::optional<engine::Timer> dial_timer_;  // While it dials.
   base::Duration resolving_time_{};
+  bool stuck_ = false;  // iWARP's manager cannot take a request back.
 };
 
 // The card in a request's or an acceptance's private data, if that is long enough.

@@ -56,8 +56,11 @@ std::vector<Port> Ports::working() {
 // For each device or port that is allowed. Throws Error if there is no device at all.
 std::vector<std::string> Ports::faults(bool thorough) const {
   int count = 0;
-  const Owned<ibv_device*, void> list(library_->ibv.get_device_list(&count),
-                                      library_->ibv.free_device_list);
+  const auto list_devices = [&] {
+    const auto no_fork = os::hold_off_fork();  // It takes a lock that would stay held in a child.
+    return library_->ibv.get_device_list(&count);
+  };
+  const Owned<ibv_device*, void> list(list_devices(), library_->ibv.free_device_list);
   if (!list && (errno == EACCES || errno == EPERM)) {
     throw Error(Errc::no_transport, "no permission to list the RDMA devices");
   }

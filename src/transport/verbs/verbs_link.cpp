@@ -7,8 +7,9 @@
 namespace headway::transport::verbs {
 namespace {
 
-// Each takes a quarter of the handshake's time.
-constexpr std::size_t most_unanswered = 3;
+// The time of one attempt is left for the next transport.
+constexpr int attempts_in_limit = 4;
+constexpr std::size_t most_unanswered = attempts_in_limit - 1;
 constexpr std::size_t most_routes = 8;
 
 class Acceptor final : public queue_pair::Connector {
@@ -68,7 +69,15 @@ void DialingLink::join(os::Socket channel, base::Bytes greeting,
   set_channel(std::move(channel));
 }
 
-bool DialingLink::establish(const Established& done) {
+base::Duration DialingLink::usual_limit() const noexcept {
+  return transport_.surroundings().settings.connect_timeout;
+}
+
+bool DialingLink::establish(base::Time deadline, const Established& done) {
+  // The listener gives up after its own time, which is probably the same as ours.
+  attempt_limit_ =
+      std::clamp<base::Duration>(deadline - base::Clock::now(), base::Duration(0), usual_limit()) /
+      attempts_in_limit;
   done_ = done;
   go_on_.emplace(transport_.surroundings().context, "handshake", [this] { go_on(); });
   try_routes();
@@ -80,7 +89,7 @@ std::unique_ptr<queue_pair::QueuePair> DialingLink::make_pair(const queue_pair::
   const Route& route = routes_.front();
   return std::make_unique<Pair>(static_cast<Adapter&>(domain_in_use_->adapter()),
                                 transport_.manager(), route.from.number, shape, owner,
-                                Pair::Route{route.from.address, route.to});
+                                Pair::Route{route.from.address, route.to, attempt_limit_});
 }
 
 // Starts on the next that can be started. Throws Error if none is left.
@@ -127,6 +136,7 @@ void DialingLink::go_on() noexcept {
   }
   routes_.resize(std::min<std::size_t>(routes_.size(), 1));
   routes_.shrink_to_fit();
+  attempt_limit_ = usual_limit() / attempts_in_limit;  // For lanes.
   go_on_.reset();
   std::exchange(done_, {})(failure);
 }

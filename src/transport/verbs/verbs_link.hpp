@@ -42,7 +42,7 @@ class DialingLink final : public queue_pair::QueuePairLink, private queue_pair::
 
   [[nodiscard]] Greeting greeting() const override { return {}; }
   void join(os::Socket channel, base::Bytes greeting, std::span<const os::Handle> handles) override;
-  [[nodiscard]] bool establish(const Established& done) override;
+  [[nodiscard]] bool establish(base::Time deadline, const Established& done) override;
   [[nodiscard]] std::string device_name() const override { return routes_.front().from.name(); }
   [[nodiscard]] queue_pair::Connector* dialer() noexcept override { return this; }
 
@@ -50,6 +50,7 @@ class DialingLink final : public queue_pair::QueuePairLink, private queue_pair::
   [[nodiscard]] std::unique_ptr<queue_pair::QueuePair> make_pair(
       const queue_pair::Shape& shape, queue_pair::QueuePair::Owner& owner) override;
   void on_attempt(const std::optional<Error>& failure) noexcept override;
+  [[nodiscard]] base::Duration usual_limit() const noexcept;
   void go_on() noexcept;
   void try_routes();
   void pass_over(const Error& cause);
@@ -60,6 +61,7 @@ class DialingLink final : public queue_pair::QueuePairLink, private queue_pair::
   queue_pair::Domain* domain_in_use_ = nullptr;
   std::vector<std::string> failures_;
   std::size_t unanswered_ = 0;
+  base::Duration attempt_limit_{};
   std::optional<Error> outcome_;
   Established done_;
   std::optional<engine::Timer> go_on_;  // Until it is done.

@@ -29,9 +29,10 @@ void Dialer::advance(Step step) noexcept {
   if (agreement_.socket) observer_.on_dialed(std::move(agreement_));
 }
 
-Dialer::Dialer(Party& party, Target target, Observer& observer)
+Dialer::Dialer(Party& party, Target target, base::Time deadline, Observer& observer)
     : party_(party),
       target_(std::move(target)),
+      deadline_(deadline),
       observer_(observer),
       next_route_timer_(party.context, "handshake",
                         [this] { advance([this] { try_next_route(); }); }) {
@@ -195,7 +196,7 @@ void Dialer::on_greeting() {
     if (!record) return;
     const auto greeting = decode<LinkGreeting>(*record);
     agreement_.link->join(link_channel_->release(), greeting.bytes, record->handles);
-    if (!agreement_.link->establish([this](const std::optional<Error>& failure) {
+    if (!agreement_.link->establish(deadline_, [this](const std::optional<Error>& failure) {
           advance([&] { on_established(failure); });
         })) {
       return;

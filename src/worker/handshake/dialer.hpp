@@ -29,7 +29,7 @@ class Dialer {
   };
 
   // Throws Error if it fails at once.
-  Dialer(Party& party, Target target, Observer& observer);
+  Dialer(Party& party, Target target, base::Time deadline, Observer& observer);
 
   [[nodiscard]] bool has_sent_proof() const noexcept { return chosen_ != nullptr; }
   // What it has tried and is waiting for, for when it takes too long.
@@ -59,6 +59,7 @@ class Dialer {
 
   Party& party_;
   Target target_;
+  base::Time deadline_;  // Its observer enforces it.
   Observer& observer_;
   std::optional<Resolver> resolver_;
 
