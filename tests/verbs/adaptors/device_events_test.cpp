@@ -24,29 +24,6 @@ class DeviceEventsAdaptor : public GuestAdaptorTest {
   Events events;
 };
 
-TEST_F(DeviceEventsAdaptor, EverySubscriberHearsThePortGoDownAndUp) {
-  const VerbsDeviceEvents adaptor(context, *device);
-  const Events others;
-  const Subscription thrower =
-      adaptor.subscribe([](const ibv_async_event&) { throw std::runtime_error("burnt"); });
-  const Subscription first = adaptor.subscribe(events);
-  Subscription removed = adaptor.subscribe([&](const ibv_async_event&) { calls(); });
-  const Subscription second = adaptor.subscribe(others);
-  removed.remove();
-  {
-    const LinkDown down;
-    for (const Events& each : {events, others}) {
-      EXPECT_EQ(await(each, IBV_EVENT_PORT_ERR).element.port_num, 1);
-    }
-  }
-  for (const Events& each : {events, others}) {
-    EXPECT_EQ(await(each, IBV_EVENT_PORT_ACTIVE).element.port_num, 1);
-  }
-  EXPECT_EQ(calls.value(), 0);
-  EXPECT_THAT(log.at(LogLevel::error), AllOf(HasSubstr("events of rxe0"), HasSubstr("burnt")));
-  EXPECT_TRUE(falls_asleep(engine, 5 * moment));
-}
-
 TEST_F(DeviceEventsAdaptor, AnOverrunIsAcknowledgedThoughItsHandlerThrows) {
   Queue queue(*device, 2);
   const Subscription subscription =
@@ -169,6 +146,30 @@ TEST_F(DeviceEventsAdaptor, AForkedChildTakesNothingFromItsParent) {
     });
   }
   EXPECT_EQ(events.take().event_type, IBV_EVENT_CQ_ERR);
+}
+
+// Last: on Linux 6.12, rxe0 makes no more connections once its link has been down.
+TEST_F(DeviceEventsAdaptor, EverySubscriberHearsThePortGoDownAndUp) {
+  const VerbsDeviceEvents adaptor(context, *device);
+  const Events others;
+  const Subscription thrower =
+      adaptor.subscribe([](const ibv_async_event&) { throw std::runtime_error("burnt"); });
+  const Subscription first = adaptor.subscribe(events);
+  Subscription removed = adaptor.subscribe([&](const ibv_async_event&) { calls(); });
+  const Subscription second = adaptor.subscribe(others);
+  removed.remove();
+  {
+    const LinkDown down;
+    for (const Events& each : {events, others}) {
+      EXPECT_EQ(await(each, IBV_EVENT_PORT_ERR).element.port_num, 1);
+    }
+  }
+  for (const Events& each : {events, others}) {
+    EXPECT_EQ(await(each, IBV_EVENT_PORT_ACTIVE).element.port_num, 1);
+  }
+  EXPECT_EQ(calls.value(), 0);
+  EXPECT_THAT(log.at(LogLevel::error), AllOf(HasSubstr("events of rxe0"), HasSubstr("burnt")));
+  EXPECT_TRUE(falls_asleep(engine, 5 * moment));
 }
 
 }  // namespace
