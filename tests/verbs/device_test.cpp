@@ -44,13 +44,19 @@ TEST_F(GuestDevice, IsTheFirstOfTheListThatExists) {
   expect_devices(Pair(near, settings_for("rxe0")), "rxe1:1", "rxe0:1");
 }
 
+// Connects at an address of the guest, so that the handshake has a route to follow.
+Link link_at(Worker& from, Worker& to, const std::string& host) {
+  const Peer out = join(from, to.listen(host + ":0"));
+  return {out, admit(to)};
+}
+
+Settings unnarrowed() { return {.transports = {"verbs"}, .allow_strangers = true}; }
+
 TEST_F(GuestDevice, IsChosenByTheRouteOfTheHandshake) {
-  for (const auto& [interface, device] : {std::pair("veth0", "rxe0:1"), {"veth1", "rxe1:1"}}) {
-    Worker client(Settings{.transports = {"verbs"}});
-    Worker server(Settings{.transports = {"verbs"}, .interfaces = {interface}});
-    const Peer out = client.connect(server.address());
-    out.send({}, 1).get();
-    expect_devices({out, outcome(server.receive({}, 1)).source}, device, device);
+  for (const auto& [host, device] : {std::pair("192.0.2.1", "rxe0:1"), {"192.0.2.2", "rxe1:1"}}) {
+    Worker client(unnarrowed());
+    Worker server(unnarrowed());
+    expect_devices(link_at(client, server, host), device, device);
   }
 }
 
@@ -72,9 +78,11 @@ TEST_F(GuestDevice, OfAnUnnarrowedWorkerSuitsItsPeer) {
 }
 
 TEST_F(Device, ANameThatMatchesNothingIsReportedOnEitherSide) {
+  far.log_level = LogLevel::error;
   for (const std::string& name : {std::string("absent0"), near_device() + ":99"}) {
     SCOPED_TRACE(name);
-    const Settings narrowed = settings_for(name);
+    Settings narrowed = far;
+    narrowed.devices = {name};
     EXPECT_FALSE(verbs_info(narrowed).available);
     EXPECT_THAT(verbs_info(narrowed).reason, HasSubstr("HEADWAY_DEVICES"));
 
@@ -126,15 +134,9 @@ TEST_F(Device, AWorkerIsItsOwnPeer) {
 }
 
 TEST_F(GuestDevice, OneWorkerAndOneRegionServeTwoAdaptersAtOnce) {
-  Worker hub(Settings{.transports = {"verbs"}});
-  Worker first(Settings{.transports = {"verbs"}, .interfaces = {"veth0"}});
-  Worker second(Settings{.transports = {"verbs"}, .interfaces = {"veth1"}});
-  std::vector<Link> links;
-  for (Worker* spoke : {&first, &second}) {
-    const Peer out = hub.connect(spoke->address());
-    out.send({}, 1).get();
-    links.push_back({out, outcome(spoke->receive({}, 1)).source});
-  }
+  Worker hub(unnarrowed());
+  Worker spoke(unnarrowed());
+  const std::array links{link_at(hub, spoke, "192.0.2.1"), link_at(hub, spoke, "192.0.2.2")};
   expect_devices(links[0], "rxe0:1", "rxe0:1");
   expect_devices(links[1], "rxe1:1", "rxe1:1");
 

@@ -23,6 +23,15 @@ class Fault : public Guest {
     near.keep_alive = far.keep_alive = 3s;
   }
 
+  void TearDown() override {
+    if (!IsSkipped()) renew_rxe0();
+  }
+
+  // If the kernel's connection manager sends anything while veth0 is down, as it does when a
+  // connection ends, Soft-RoCE breaks the manager's own queue pair for good. rxe1 is spared, since
+  // it only loses its carrier.
+  static void renew_rxe0() { Removal("rxe0").start(); }
+
   void fall_back_to_tcp() {
     near.transports = far.transports = {"verbs", "tcp"};
     near.connect_timeout = far.connect_timeout = 8s;
@@ -117,11 +126,11 @@ TEST_P(FaultMidway, APortThatGoesDownEndsATransferAndALaterConnectionWorks) {
     EXPECT_THAT((std::array{failure_of(pair.to_far).code(), failure_of(pair.to_near).code()}),
                 Contains(Errc::device_failed));
   }
-  if (GetParam() != Way::put) wipe(transfer.sink);
+  EXPECT_EQ(outcome(transfer.received).error != success, GetParam() == Way::send);
+  wipe(transfer.sink);
+  renew_rxe0();
   exchange(link(pair.near, pair.far), large);
-  if (GetParam() != Way::put) {
-    EXPECT_TRUE(untouched(transfer.sink));
-  }
+  EXPECT_TRUE(untouched(transfer.sink));
 }
 
 TEST_F(Fault, NewConnectionsTakeTcpOnlyWhileThePortIsDown) {
@@ -137,6 +146,10 @@ TEST_F(Fault, NewConnectionsTakeTcpOnlyWhileThePortIsDown) {
     exchange(detours.back(), large);
   }
   down.reset();
+  // Linux 6.12 breaks that queue pair whenever the link goes down.
+  if (rdma_tool("resource show qp link rxe0/1").find("GSI state ERR") != std::string::npos) {
+    renew_rxe0();
+  }
   for (Worker* client : {&used.near, &fresh}) exchange(link(*client, used.far), large);
   for (const Link& detour : detours) exchange(detour, 8);
 }
@@ -197,7 +210,7 @@ TEST_F(Fault, TeardownDoesNotWaitForADeadLink) {
   near.keep_alive = far.keep_alive = 1h;
   near.close_timeout = far.close_timeout = 100ms;
   near.log_level = far.log_level = LogLevel::error;
-  for (const bool port_down : {true, false}) {
+  for (const bool port_down : {false, true}) {
     std::optional<Pair> pair(std::in_place, near, far);
     std::deque<Transfer> transfers;
     for (const Way way : each_way) transfers.emplace_back(*pair, way, large);

@@ -212,6 +212,12 @@ long PacketLoss::dropped() {
   return count;
 }
 
+LoopbackDelay::LoopbackDelay(std::chrono::milliseconds delay) {
+  change_guest("tc qdisc replace dev lo root netem delay " + std::to_string(delay.count()) + "ms");
+}
+
+LoopbackDelay::~LoopbackDelay() { EXPECT_NO_THROW(change_guest("tc qdisc del dev lo root")); }
+
 Removal::Removal(std::string device) : device_(std::move(device)) {}
 
 Removal::~Removal() { EXPECT_NO_THROW(restore()); }

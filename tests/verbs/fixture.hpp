@@ -93,7 +93,8 @@ class Siw : public Guest {
 
 // Each guard changes the guest while it lives. They throw anywhere else.
 
-// Takes veth0 down, and with it the ports of both rxe0 and rxe1.
+// Takes veth0 down, and with it the ports of both rxe0 and rxe1. If a connection of rxe0 ends
+// meanwhile, the kernel can make no more there until a `Removal` has replaced the device.
 class LinkDown {
  public:
   LinkDown();
@@ -112,6 +113,15 @@ class PacketLoss {
 
   // How many have been dropped so far.
   [[nodiscard]] static long dropped();
+};
+
+// Delays each packet on loopback, which carries siw0's connections to itself.
+class LoopbackDelay {
+ public:
+  explicit LoopbackDelay(std::chrono::milliseconds delay);
+  LoopbackDelay(const LoopbackDelay&) = delete;
+  LoopbackDelay& operator=(const LoopbackDelay&) = delete;
+  ~LoopbackDelay();
 };
 
 // Starts `rdma link delete`, which blocks until every process has closed the device. Declare the

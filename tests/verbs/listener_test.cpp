@@ -4,9 +4,9 @@
 #include <arpa/inet.h>
 #include <dlfcn.h>
 #include <rdma/rdma_cma.h>
-#include <unistd.h>
 
 #include <cerrno>
+#include <filesystem>
 #include <sstream>
 #include <stdexcept>
 
@@ -15,16 +15,23 @@ namespace {
 
 class Listener : public Guest {};
 
+// The word after `label`, or nothing.
+std::string field(const std::string& line, const std::string& label) {
+  std::string word;
+  const std::size_t at = line.find(" " + label + " ");
+  if (at != std::string::npos) std::istringstream(line.substr(at + label.size() + 1)) >> word;
+  return word;
+}
+
 // The `host:port` of each listening id of this process, as the kernel lists them.
 std::vector<std::string> listening_ids() {
-  constexpr std::string_view label = " src-addr ";
-  const std::string owner = " pid " + std::to_string(getpid()) + " ";
   std::vector<std::string> found;
   std::istringstream lines(rdma_tool("resource show cm_id"));
   for (std::string line; std::getline(lines, line);) {
-    if (line.find(" LISTEN ") == std::string::npos) continue;
-    if (line.find(owner) == std::string::npos) continue;
-    std::istringstream(line.substr(line.find(label) + label.size())) >> found.emplace_back();
+    // What it calls the process is the thread that made the id.
+    const std::string thread = field(line, "pid");
+    if (thread.empty() || !std::filesystem::exists("/proc/self/task/" + thread)) continue;
+    if (field(line, "state") == "LISTEN") found.push_back(field(line, "src-addr"));
   }
   return found;
 }

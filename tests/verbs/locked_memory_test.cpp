@@ -50,6 +50,7 @@ class LockedMemory : public Verbs {
     if (!may_change_user()) GTEST_SKIP() << "only root can become another user";
     near.allow_strangers = far.allow_strangers = true;
     far.log_sink = log;
+    near.log_level = LogLevel::error;
   }
 
   // Runs `limited` in the child, with the address at which `serve`'s worker listens.

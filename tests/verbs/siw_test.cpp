@@ -38,6 +38,20 @@ TEST_F(Siw, TransfersOfEachSizeRunTogether) {
   for (const Transfer& transfer : transfers) EXPECT_TRUE(transfer.arrives());
 }
 
+// siw lends pages to TCP, so a buffer of the pools that is used again too soon changes data that is
+// still on its way.
+TEST_F(Siw, AStreamOfCopiedMessagesSurvivesASlowNetwork) {
+  Pair pair(near, far);
+  std::deque<Transfer> transfers;
+  for (std::size_t i = 0; i < scaled(24U, 200U); ++i) {
+    transfers.emplace_back(pair, Way::send, 64_KiB + i * 37'001 % 136_KiB);
+  }
+  const LoopbackDelay delay(20ms);
+  for (Transfer& transfer : transfers) transfer.start();
+  for (const Transfer& transfer : transfers) EXPECT_TRUE(transfer.arrives());
+  EXPECT_EQ(pair.to_far.statistics().zero_copy_bytes, 0U);
+}
+
 // A write completes there once it has left, which proves nothing about the target.
 TEST_F(Siw, APutHasLandedWhenItCompletes) {
   Pair pair(near, far);
