@@ -2,6 +2,13 @@
 #include "protocol/remote/initiator.hpp"
 
 namespace headway::protocol {
+namespace {
+
+// An access by a chosen key is tied to one region once a piece has finished, so the first is short.
+// Before that the exposure may only have been stale, and it goes to whichever has the key by then.
+constexpr std::size_t tying_size = 4 * base::kibibyte;
+
+}  // namespace
 
 // Words stay with the owner's CPU, which alone moves one in a single access. A small put's
 // notification would come a round trip later than by frames, unless it has to wait anyway.
@@ -33,9 +40,12 @@ Initiator::Step Initiator::issue_to_carrier(Operation& operation) noexcept {
   Carrier::Step step = Carrier::Step::posted;
   while (step == Carrier::Step::posted && progress.left > 0) {
     const std::size_t left = progress.left;
-    const wire::Part part = exposure_->front(PieceCursor(head_.cursor).take(operation, left));
+    const bool ties = head_.cursor.at_start() && remote.name != remote.handle;
+    const wire::Part part =
+        exposure_->front(PieceCursor(head_.cursor).take(operation, ties ? tying_size : left));
     step = carrier_.post(operation, progress, part.place, part.size);
     if (step == Carrier::Step::posted) head_.cursor.take(operation, left - progress.left);
+    if (ties) carrier_.submit();
   }
   carrier_.submit();
 

@@ -137,7 +137,7 @@ void Lanes::submit() noexcept {
 }
 
 void Lanes::abandon() noexcept {
-  if (state_ != State::open) return;
+  if (state_ != State::open && state_ != State::broken) return;
   own_.endpoint.reset();
   chain_length_ = 0;
   state_ = posted_ == finished_ ? State::absent : State::closing;
@@ -183,9 +183,17 @@ void Lanes::Own::on_connected(const Card& peer) noexcept {
 void Lanes::Own::on_broken(const Error& cause) noexcept {
   lanes.link_.log().write(LogLevel::debug, "a lane for reads and writes has gone: {}",
                           cause.what());
-  if (lanes.state_ == State::open) return lanes.abandon();
+  if (lanes.state_ == State::open) {
+    lanes.state_ = State::broken;
+    return endpoint->drain();
+  }
   endpoint.reset();
   if (lanes.link_.dialer() != nullptr) lanes.end_opening(false);  // A listener waits to be told.
+}
+
+void Lanes::Own::on_drained() noexcept {
+  lanes.abandon();
+  lanes.link_.request_turn();
 }
 
 void Lanes::Own::on_finished(std::uint32_t mark) noexcept {

@@ -36,6 +36,7 @@ class Lanes final : public Direct {
     absent,
     opening,
     open,
+    broken,   // Results that came before may have yet to be polled.
     closing,  // It has gone at this end, but what it sent may still land at the other.
   };
 
@@ -45,6 +46,7 @@ class Lanes final : public Direct {
     void on_connected(const Card& peer) noexcept override;
     void on_broken(const Error& cause) noexcept override;
     void on_finished(std::uint32_t mark) noexcept override;
+    void on_drained() noexcept override;
 
     Lanes& lanes;
     Endpoint::Handle endpoint;

@@ -14,7 +14,9 @@ using namespace std::chrono_literals;
 using queue_pair::Work;
 
 constexpr int most_reads = 16;
-constexpr std::uint8_t most_retries = 7;
+// Soft-RoCE takes 7 to mean for ever, as every adapter does for a receiver that is not ready.
+constexpr std::uint8_t most_retries = 6;
+constexpr std::uint8_t for_ever = 7;
 // Credits keep a receive posted, so this is only a safety net: 0.64 ms, against rdma_cm's 655.
 constexpr std::uint8_t not_ready_pause = 12;
 
@@ -91,7 +93,7 @@ rdma_conn_param Pair::parameters() const noexcept {
           .initiator_depth = reads_issued_,
           .flow_control = 0,
           .retry_count = most_retries,
-          .rnr_retry_count = most_retries,
+          .rnr_retry_count = for_ever,
           .srq = pair_->srq != nullptr,
           .qp_num = pair_->qp_num};
 }
