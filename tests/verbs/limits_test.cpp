@@ -105,6 +105,54 @@ TEST_F(Limits, SoDoesOneWithoutASharedReceiveQueue) {
   expect_admission();
 }
 
+// The first two connections borrow nearly all the receives that so small a queue can lend.
+TEST_F(Limits, ABusyPeerGetsTheReceivesThatOthersBorrowed) {
+  const strict::Altered machine({.max_cqe = small_queue});
+  constexpr std::size_t connections = 5;
+  constexpr std::size_t burst = 200;
+  const Bytes buffer = pattern(3_KiB, 1);
+  const auto start_burst = [&](Peer peer) {
+    std::vector<Request> sends(burst);
+    for (Request& send : sends) send = peer.send(buffer, 1);
+    return sends;
+  };
+  pair(
+      [&](Side& side) {
+        const std::string at = side.other.hear();
+        Peer peer;
+        for (std::size_t index = 0; index < connections; ++index) {
+          peer = join(side.worker, at);
+          for (const Request& send : start_burst(peer)) send.get();
+          side.other.meet();
+        }
+        // What can be posted to a stopped receiver shows the credits.
+        side.other.stop();
+        const strict::Counts before = strict::counts();
+        const std::vector<Request> sends = start_burst(peer);
+        EXPECT_TRUE(eventually([&] { return (strict::counts() - before).sends >= 16; }));
+        side.other.resume();
+        side.other.meet();
+      },
+      [&](Side& side) {
+        side.other.tell(listen(side.worker));
+        for (std::size_t index = 0; index <= connections; ++index) {
+          for (std::size_t count = 0; count < burst; ++count) side.worker.receive(buffer, 1).get();
+          side.other.meet();
+        }
+      });
+}
+
+TEST_F(Limits, BusyPeersTakeCreditsFromEachOtherAndLoseNothing) {
+  const strict::Altered machine({.max_cqe = small_queue});
+  Worker from(near);
+  Worker to(far);
+  const std::string at = listen(to);
+  std::vector<Link> links(5);
+  for (Link& made : links) made = link_anyhow(from, to, at);
+  for (const Link& made : links) flood({made}, 200);
+  flood(links, scaled<std::size_t>(200, 2000));
+}
+
 // Has the first completion queue made at a thirty-second of the size that was wanted.
 const strict::CallFault short_of_memory{.name = "ibv_create_cq", .times = 5, .error = ENOMEM};
 
