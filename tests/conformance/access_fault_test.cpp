@@ -1,4 +1,5 @@
 // Accesses that are refused, cut short, or under way when a region or a peer goes.
+#include "conformance/midway.hpp"
 #include "conformance/regions.hpp"
 
 #include <algorithm>
@@ -64,6 +65,7 @@ class AccessFault : public Conformance {
   void each_halted(const std::vector<Backing>& backings, const Sequel& initiator,
                    const Sequel& owner) {
     settings.keep_alive = 0s;
+    allow_halting(settings);
     pair([&](Side& side) {
       const bool initiates = Process::parent() == nullptr;
       for (const Backing backing : backings) {
@@ -548,6 +550,7 @@ TEST_P(AccessFault, DeadlinesPassWhileTheOwnerIsStopped) {
 
 void AccessFault::kill_midway(bool kills_owner, bool puts) {
   settings.keep_alive = 0s;
+  allow_halting(settings);
   const Sequel survive = [&](Side& side, Halted& halted) {
     const Request flushed = side.peer.flush();
     side.other.kill();

@@ -290,7 +290,7 @@ TEST_P(CallsApart, SmallRepliesFinishAndLargeOnesCanBeCancelledWhileTheCallerIsS
         EXPECT_EQ(withdrawn.wait().error, Errc::cancelled);
       },
       [](Side& side) {
-        const Bytes in(huge);
+        const Bytes in(count * eager_limit + huge);
         const auto slot = [&](std::size_t i) {
           return in.from(i * eager_limit).first(eager_limit);
         };
@@ -341,13 +341,13 @@ TEST_P(CallsApart, SteadySmallOnesNeedNoAllocation) {
     for (Request& call : burst) call = side.peer.call(echoed, {}, {}, {});
     EXPECT_EQ(wait_all(burst), success);
     burst = {};
-    run(500);
+    run(trimmed(100U, 500U));
     side.sync();
     side.worker.set_progress(Progress::automatic);
     side.other.meet();
 
     const std::size_t warm = allocations();
-    run(500);
+    run(trimmed(100U, 500U));
     for (const bool childs_turn : {false, true}) {
       side.other.meet();
       if (childs_turn == (Process::parent() != nullptr)) run(10);

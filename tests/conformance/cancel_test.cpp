@@ -171,6 +171,7 @@ TEST_P(Cancel, AMatchedReceiveEndsWhileItsSenderIsStopped) {
 }
 
 TEST_P(Cancel, AReceiveEndsMidTransferAndItsBufferStaysUntouched) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes in(huge);
@@ -193,6 +194,7 @@ TEST_P(Cancel, AReceiveEndsMidTransferAndItsBufferStaysUntouched) {
 }
 
 TEST_P(Cancel, ASendEndsMidTransferAndItsBufferIsNotReadAgain) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         for (const Ending ending : endings) {
@@ -222,6 +224,7 @@ TEST_P(Cancel, ASendEndsMidTransferAndItsBufferIsNotReadAgain) {
 }
 
 TEST_P(Cancel, DestroyingARequestMidTransferIsLegalInACallback) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes in(huge);

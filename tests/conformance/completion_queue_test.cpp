@@ -518,6 +518,7 @@ TEST_P(ReceiveManyApart, ADeathFailsWhatIsLandingAndOnlyTheReceiveThatNamesThePe
 }
 
 TEST_P(ReceiveManyApart, CancellingMidLandingFreesTheBuffer) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes in(huge + 8);

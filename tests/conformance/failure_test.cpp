@@ -10,6 +10,12 @@ INSTANTIATE_TEST_SUITE_P(, Failure, testing::ValuesIn(routes()), testing::PrintT
 
 constexpr std::chrono::milliseconds keep_alive = 400ms;
 
+// How many of `wanted` small messages leave their sender while the receiver reads none. A new RDMA
+// connection has credit for few, and what waits for credit dies with its sender.
+std::uint64_t held_by_link(std::uint64_t wanted) {
+  return Failure::GetParam().transport == "verbs" ? 2 : wanted;
+}
+
 void idle(Side& side) { side.other.meet(); }
 
 TEST_P(Failure, AKilledPeerFailsEverythingBoundToIt) {
@@ -37,10 +43,10 @@ TEST_P(Failure, AKilledPeerFailsEverythingBoundToIt) {
 }
 
 TEST_P(Failure, ADeadPeersLastMessagesComeBeforeItsFailure) {
-  constexpr std::uint64_t count = 100;
+  const std::uint64_t count = held_by_link(100);
   pair(
-      [](Side& side) {
-        std::array<std::uint64_t, count / 2> words{};
+      [&](Side& side) {
+        std::vector<std::uint64_t> words(count / 2);
         std::vector<Request> posted;
         posted.reserve(words.size());
         for (std::uint64_t& word : words) posted.push_back(side.peer.receive(one(word), 1));
@@ -58,7 +64,7 @@ TEST_P(Failure, ADeadPeersLastMessagesComeBeforeItsFailure) {
         }
         EXPECT_EQ(side.peer.receive({}, 1).wait().error, Errc::peer_lost);
       },
-      [](Side& side) {
+      [&](Side& side) {
         side.other.hear();
         for (std::uint64_t i = 0; i < count; ++i) send_word(side.peer, i, 1);
         EXPECT_FALSE(side.peer.receive({}, 1).wait_for(moment));  // Polling lets corked sends out.
@@ -90,6 +96,7 @@ TEST_P(Failure, AnAnySourceReceiveFailsOnlyIfItHadMatched) {
 }
 
 TEST_P(Failure, ASenderDiesMidTransfer) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes in(huge);
@@ -104,6 +111,7 @@ TEST_P(Failure, ASenderDiesMidTransfer) {
 }
 
 TEST_P(Failure, AReceiverDiesMidTransferAndNoSignalIsHandled) {
+  allow_halting(settings);
   const int handled = handled_signals();
   pair(
       [&](Side& side) {
@@ -201,10 +209,10 @@ TEST_P(Failure, ASlowCallbackIsNotTakenForDeath) {
 }
 
 TEST_P(Failure, LastMessagesSurviveAStallPastTheKeepAliveLimit) {
-  constexpr std::uint64_t count = 600;
+  const std::uint64_t count = held_by_link(600);
   settings.keep_alive = keep_alive;
   pair(
-      [](Side& side) {
+      [&](Side& side) {
         {
           const Stall stall(side.worker);
           side.other.tell();
@@ -216,7 +224,7 @@ TEST_P(Failure, LastMessagesSurviveAStallPastTheKeepAliveLimit) {
         EXPECT_EQ(failure_of(side.peer).code(), Errc::peer_lost);
         for (std::uint64_t i = 0; i < count; ++i) ASSERT_EQ(receive_word(side.peer, 1), i);
       },
-      [](Side& side) {
+      [&](Side& side) {
         side.other.hear();
         for (std::uint64_t i = 0; i < count; ++i) send_word(side.peer, i, 1);
         side.worker.progress();  // Uncorks.

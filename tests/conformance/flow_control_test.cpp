@@ -89,7 +89,7 @@ TEST_P(FlowControl, WithNoBudgetEverySendWaitsForItsReceive) {
 }
 
 TEST_P(FlowControl, AFloodDoesNotGrowTheReceiver) {
-  const std::size_t count = trimmed(64_MiB, scaled(128_MiB, 1024_MiB)) / eager_limit;
+  const std::size_t count = scaled(128_MiB, 1024_MiB) / eager_limit;
   pair(
       [&](Side& side) {
         const Bytes in(eager_limit);

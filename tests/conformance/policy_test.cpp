@@ -74,6 +74,7 @@ TEST_P(PolicyChanges, StartedTransfersGoOnThroughEach) {
 }
 
 TEST_P(PolicyChanges, AHalfFinishedTransferSurvivesThemAll) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes in(huge);

@@ -60,7 +60,7 @@ TEST_P(Progress, ALargeSendCompletesWhileItsReceiverComputes) {
 }
 
 TEST_P(Progress, TheTailOfABurstLeavesWithoutAnotherCall) {
-  static constexpr std::array<std::uint64_t, 4> bursts{2, 10, 300, 20'000};
+  static const std::array<std::uint64_t, 4> bursts{2, 10, 300, trimmed(2000U, 20'000U)};
   pair(
       [](Side& side) {
         for (const auto history : histories) {
@@ -185,6 +185,7 @@ TEST_P(Progress, AnIdleWorkerAndABlockedWaitAreQuiet) {
 }
 
 TEST_P(Progress, ASenderBlockedOnAFullLinkIsQuiet) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes out(huge);

@@ -122,6 +122,7 @@ void each_region(Side& side, std::size_t size,
                  const RegionOptions& options) {
   for (const Backing backing : each_backing) {
     for (const bool by_key : {false, true}) {
+      if (small_scale() && by_key != (backing == Backing::list)) continue;
       SCOPED_TRACE(testing::Message() << backing << (by_key ? ", by key" : ""));
       Owned mine(side.worker, backing, size, options);
       const RemoteRegion theirs = trade(side.peer, mine.region);

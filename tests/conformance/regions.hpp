@@ -56,6 +56,7 @@ RemoteRegion take(Peer peer);
 RemoteRegion trade(Peer peer, const Region& region);
 
 // Both sides call this. It runs `body` for each backing, named by description and then by key.
+// At the small scale each is named in only one way.
 void each_region(Side& side, std::size_t size,
                  const std::function<void(Owned& mine, const RemoteRegion& theirs)>& body,
                  const RegionOptions& options = {});

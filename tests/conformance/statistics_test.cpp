@@ -161,6 +161,7 @@ TEST_P(Statistics, TheOldestOperationGivesWayToTheNext) {
 }
 
 TEST_P(Statistics, AReceiveFromAStoppedSenderWaitsForItsData) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes in(huge + 1);
@@ -177,6 +178,7 @@ TEST_P(Statistics, AReceiveFromAStoppedSenderWaitsForItsData) {
 }
 
 TEST_P(Statistics, ASendToAStoppedReceiverWaitsForItToRead) {
+  allow_halting(settings);
   pair(
       [](Side& side) {
         const Bytes out(huge);

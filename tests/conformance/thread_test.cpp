@@ -18,7 +18,7 @@ void on_threads(Tag count, const std::function<void(Tag)>& body) {
 TEST_P(Threads, EachKeepsItsOwnStreamInOrder) {
   pair([](Side& side) {
     on_threads(6, [&](Tag tag) {
-      for (std::uint64_t round = 0; round < scaled(120U, 5000U); ++round) {
+      for (std::uint64_t round = 0; round < trimmed(20U, scaled(120U, 5000U)); ++round) {
         const std::uint64_t seed = round * 10 + tag;
         const Bytes out = pattern(each_protocol.at(round % 11 % 4), seed);
         const Bytes in(out.size());

@@ -48,6 +48,7 @@ enum Kind : std::uint8_t {
   window,
   put_more,
   get_more,
+  written,
   data = 0xff,
 };
 
@@ -130,6 +131,7 @@ TEST(CorruptFrame, EachKindOfFaultIsAViolation) {
       {"an envelope out of sequence", envelope_frame(1, 2, 100)},
       {"a repeated envelope", envelope_frame(1, 1, 100) + envelope_frame(1, 1, 100)},
       {"data that was never announced", frame(data, 9, "x")},
+      {"a write that was never announced", frame(written, 9)},
       {"accepting what was never offered", frame(accept, 9, little_endian(1, 8))},
       {"a body on a control frame", frame(credit, 1, "x")},
       {"credit that overflows", frame(credit, most) + frame(credit, most)},
@@ -171,6 +173,15 @@ TEST(CorruptFrame, SurplusDataNeverOverrunsAReceive) {
   expect_violation(server, forger,
                    envelope_frame(1, 1, 100) + frame(data, 1, std::string(200, 'x')));
   EXPECT_TRUE(untouched(in.from(100)));
+}
+
+TEST(CorruptFrame, AClaimToHaveWrittenNeverCompletesAReceiveThatGaveNoPlace) {
+  Server server;
+  Forger forger(server);
+  const Bytes in(100);
+  const Request received = forger.inward.receive(in, 1);
+  expect_violation(server, forger, envelope_frame(1, 1, 100) + frame(written, 1));
+  EXPECT_EQ(received.wait().error, Errc::protocol_violation);
 }
 
 TEST(CorruptFrame, AGreedyAcceptNeverReadsPastASend) {
@@ -321,7 +332,7 @@ TEST(CorruptFrame, RequestsOutOfBoundsChangeNothing) {
 TEST(CorruptFrame, EachFaultOfARequestIsAViolation) {
   const std::string open_list = frame(put_list, key, fields({8, 0, 8}));
   const std::vector<std::pair<const char*, std::string>> faults{
-      {"the kind after the last", frame(get_more + 1, 0)},
+      {"the kind after the last", frame(written + 1, 0)},
       {"a put cut short", frame(put, key, "1234567")},
       {"a list with no extent", frame(put_list, key, "1234567")},
       {"a list with no range", frame(put_list, key, fields({8}))},

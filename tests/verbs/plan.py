@@ -4,6 +4,14 @@ from dataclasses import dataclass
 
 FIRST_KERNEL = "linux-image-amd64"
 SECOND_KERNEL = "linux-image-6.12-amd64"
+OTHER_PROGRAMS = ("verbs_adaptor_tests", "verbs_tests")
+
+# The conformance tests that are left to the full scale. Each must send 128 MiB or 65,536 messages.
+SLOW = (
+    "FlowControl.AFloodDoesNotGrowTheReceiver",
+    "FlowControl.PastTheEnvelopeLimitSendsWaitAndTheStatisticsSaySo",
+    "FlowControl.WithdrawnAndDiscardedMessagesReturnTheirCredit",
+)
 
 # The conformance tests for siw and the sanitizers: each way that data travels, and that it ends.
 SUBSET = (
@@ -25,6 +33,18 @@ SUBSET = (
     "PutAndGet.NotificationsFollowTheirDataInOrder",
     "Transfer.AVeryLargeMessageArrives",
     "Transfer.GatherAndScatterListsNeedNotAgree",
+)
+
+# The transport's own tests for the sanitizers: those that free things while work is under way.
+TEARDOWN = (
+    "Cancelling.InMidFlight*",
+    "DeviceRemoval.AtTheListenerEndsATransferInMidFlight",
+    "Events/AdapterFails.AndTakesOnlyItsOwnConnections/*",
+    "Killed.*/getting",
+    "Killed.*/receiving",
+    "KilledOnSiw.*/sending",
+    "Revocation.*",
+    "WorkFails.*",
 )
 
 
@@ -51,34 +71,39 @@ class Machine:
         return f"a guest with {self.kernel}" if self.kernel else "this machine"
 
 
-def subset(route: str) -> str:
-    return ":".join(f"{pattern}/{route}" for pattern in SUBSET)
+def on_route(names: tuple[str, ...], route: str) -> str:
+    return ":".join(f"{name}/{route}" for name in names)
 
 
 def guests(full: bool, sanitized: bool) -> list[Machine]:
     """Tests that change devices come last, so that one which fails spoils no other suite."""
-    scale = "full" if full else "usual"
+    if sanitized and not full:
+        suites = (
+            Suite("conformance_tests", on_route(SUBSET, "verbs"), "small"),
+            Suite("verbs_adaptor_tests", "*Destroy*", "usual"),
+            Suite("verbs_tests", ":".join(TEARDOWN), "usual"),
+        )
+        return [Machine(FIRST_KERNEL, suites)]
+
     # The conformance suite's sizes are meant for real processors, so it runs one scale lower.
-    lower = "usual" if full else "small"
-    rxe = Suite("conformance_tests", subset("verbs") if sanitized else "*/verbs", lower)
-    siw = Suite("conformance_tests", subset("siw"), lower, "siw0", "siw0")
-    adaptors = Suite("verbs_adaptor_tests", "*", scale)
-    transport = Suite("verbs_tests", "*", scale)
+    scale, lower = ("full", "usual") if full else ("usual", "small")
+    siw = Suite("conformance_tests", on_route(SUBSET, "siw"), lower, "siw0", "siw0")
+    others = [Suite(program, "*", scale) for program in OTHER_PROGRAMS]
     if not full:
-        return [Machine(FIRST_KERNEL, (rxe, siw, adaptors, transport))]
-    without_siw = (Suite(each.program, "*-*Siw*", scale) for each in (adaptors, transport))
+        rxe = Suite("conformance_tests", f"*/verbs-{on_route(SLOW, 'verbs')}", lower)
+        return [Machine(FIRST_KERNEL, (rxe, siw, *others))]
+
+    rxe = Suite("conformance_tests", "*/verbs", lower)
+    without_siw = [Suite(program, "*-*Siw*", scale) for program in OTHER_PROGRAMS]
     return [
         Machine(SECOND_KERNEL, (rxe, *without_siw), limit=600),
-        Machine(FIRST_KERNEL, (siw, adaptors, transport), limit=600),
+        Machine(FIRST_KERNEL, (siw, *others), limit=600),
     ]
 
 
 def hardware(near: str, far: str, full: bool) -> Machine:
     scale = "full" if full else "usual"
     route = "siw" if near.startswith("siw") else "verbs"
-    suites = (
-        Suite("conformance_tests", f"*/{route}", scale, near, far),
-        Suite("verbs_adaptor_tests", "*-*Siw*", scale, near, far),
-        Suite("verbs_tests", "*-*Siw*", scale, near, far),
-    )
-    return Machine(None, suites, limit=600 if full else 120)
+    conformance = Suite("conformance_tests", f"*/{route}", scale, near, far)
+    others = [Suite(program, "*-*Siw*", scale, near, far) for program in OTHER_PROGRAMS]
+    return Machine(None, (conformance, *others), limit=600 if full else 120)

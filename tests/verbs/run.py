@@ -163,7 +163,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="the build directory")
     parser.add_argument("devices", nargs="*", help="this machine's devices, instead of a guest")
-    parser.add_argument("--sanitized", action="store_true", help="in a guest, run only a subset")
+    parser.add_argument("--sanitized", action="store_true", help="at the usual scale, run a subset")
     arguments = parser.parse_args()
     build = arguments.build.resolve()
     full = os.environ.get("TEST_SCALE") == "full"

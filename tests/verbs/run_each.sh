@@ -23,10 +23,25 @@ if [[ $place == guest ]]; then
   build=$copy
   export LD_LIBRARY_PATH=$copy/lib
   cd "$copy"
+  read -r flaps </sys/class/net/veth0/carrier_changes
 fi
 
-LSAN_OPTIONS="suppressions='$here/leaks.supp':print_suppressions=0"
-export LSAN_OPTIONS
+# Once its link has been down, rxe may lose the queue pair that carries connection requests, and
+# only a new device has another.
+renew_devices() {
+  local now end
+  read -r now </sys/class/net/veth0/carrier_changes
+  [[ $now != "$flaps" || ! -e /sys/class/infiniband/rxe0 || ! -e /sys/class/infiniband/rxe1 ]] ||
+    return 0
+  ip link set veth0 up
+  for end in 0 1; do
+    [[ ! -e /sys/class/infiniband/rxe$end ]] || rdma link delete "rxe$end"
+    rdma link add "rxe$end" type rxe netdev "veth$end"
+  done
+  read -r flaps </sys/class/net/veth0/carrier_changes
+}
+
+export LSAN_OPTIONS="suppressions='$here/leaks.supp':print_suppressions=0"
 
 while read -r program test TEST_SCALE TEST_NEAR_DEVICE TEST_FAR_DEVICE; do
   export TEST_SCALE TEST_NEAR_DEVICE TEST_FAR_DEVICE
@@ -35,4 +50,5 @@ while read -r program test TEST_SCALE TEST_NEAR_DEVICE TEST_FAR_DEVICE; do
   timeout --foreground -k 5 "$limit" "$build/bin/$program" "--gtest_filter=$test" </dev/null ||
     status=$?
   printf '\n@@ end %d %d\n' "$status" $((${EPOCHREALTIME/[.,]/} - start))
+  [[ $place != guest ]] || renew_devices
 done <<<"$plan" 2>&1
