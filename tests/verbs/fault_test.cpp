@@ -205,7 +205,7 @@ TEST_F(Fault, SomeLossChangesNoByte) {
   EXPECT_GE(pair.to_far.statistics().zero_copy_bytes, each_way.size() * large);
 }
 
-// The adapter would go on retrying for half an hour.
+// The adapter would go on retrying for half a minute.
 TEST_F(Fault, TeardownDoesNotWaitForADeadLink) {
   near.keep_alive = far.keep_alive = 1h;
   near.close_timeout = far.close_timeout = 100ms;
