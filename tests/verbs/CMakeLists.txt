@@ -1,6 +1,6 @@
 add_subdirectory(strict)
 
-# These need an RDMA device, so run.py runs them rather than CTest, and they are built only for it.
+# These need an RDMA device, so run_suites.py runs them rather than CTest, and only it needs them.
 add_custom_target(verbs-programs)
 add_dependencies(verbs-programs conformance_tests)
 

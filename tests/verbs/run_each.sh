@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs each test of a plan in a process of its own, between marks that run.py reads.
+# Runs each test of a plan in a process of its own, between marks that run_suites.py reads.
 #
 #   run_each.sh guest|hardware BUILD SECONDS PLAN
 #
