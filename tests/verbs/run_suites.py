@@ -168,6 +168,10 @@ def main() -> int:
     build = arguments.build.resolve()
     full = os.environ.get("TEST_SCALE") == "full"
     if arguments.devices:
+        present = sorted(path.name for path in Path("/sys/class/infiniband").glob("*"))
+        for device in set(arguments.devices).difference(present):
+            sys.exit(f'dev: "{device}" is not an RDMA device; this machine has '
+                     f'{", ".join(present) or "none"}')
         machines = [plan.hardware(arguments.devices[0], arguments.devices[-1], full)]
     else:
         machines = plan.guests(full, arguments.sanitized)
