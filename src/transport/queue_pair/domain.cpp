@@ -14,6 +14,7 @@ constexpr base::Duration pause_in_lending = 1s;
 constexpr std::size_t reserve_size = 8;
 // For adapters that never say that a stopped pair is quiet.
 constexpr base::Duration longest_stop = 1s;
+constexpr base::Duration least_doubt = 1s;
 
 }  // namespace
 
@@ -22,7 +23,9 @@ Domain::Domain(const Surroundings& surroundings, std::unique_ptr<Adapter> adapte
       stock_(*adapter, surroundings.buffers),
       adapter_(std::move(adapter)),
       limits_(adapter_->limits()),
-      stop_timer_(surroundings.context, "queue pairs", [this] { give_up_on_stopping(); }) {
+      stop_timer_(surroundings.context, "queue pairs", [this] { give_up_on_stopping(); }),
+      doubt_time_(std::max(surroundings.settings.keep_alive / 2, least_doubt)),
+      doubt_timer_(surroundings.context, "queue pairs", [this] { judge_work(); }) {
   reserve_.reserve(reserve_size);
   while (reserve_.size() < reserve_size) {
     static_cast<void>(
@@ -159,6 +162,33 @@ void Domain::give_up_on_stopping() noexcept {
   }
 }
 
+void Domain::doubt_work() noexcept {
+  for (const auto& endpoint : endpoints_) {
+    if (!endpoint || endpoint->results_ == endpoint->results_due_) continue;
+    endpoint->doubted_at_ = endpoint->results_;
+    doubt_timer_.start(doubt_time_);
+  }
+}
+
+// Results may have been from before the fall, so one that has moved stays in doubt until it is
+// idle.
+void Domain::judge_work() noexcept {
+  for (const auto& endpoint : endpoints_) {
+    if (!endpoint || !endpoint->doubted_at_) continue;
+    const bool moved = *std::exchange(endpoint->doubted_at_, std::nullopt) != endpoint->results_;
+    if (endpoint->failed_ || endpoint->user_ == nullptr ||
+        endpoint->results_ == endpoint->results_due_)
+      continue;
+    if (moved) {
+      endpoint->doubted_at_ = endpoint->results_;
+      doubt_timer_.start(doubt_time_);
+    } else {
+      endpoint->on_broken(base::safe_failure(Errc::device_failed,
+                                             "a port went down, and its work has not moved since"));
+    }
+  }
+}
+
 void Domain::await_drain(Endpoint& endpoint) noexcept {
   draining_.exclude(endpoint);
   endpoint.failed_ = true;
@@ -216,6 +246,7 @@ void Domain::dispatch(const Result& result) {
     } else if (received) {
       endpoint->user_->on_message(stock_.message(result));
     } else {
+      ++endpoint->results_;
       endpoint->user_->on_finished(static_cast<std::uint32_t>(result.id));
     }
   }

@@ -57,6 +57,9 @@ class Domain {
   bool poll() noexcept;
   [[nodiscard]] bool arm() noexcept;
 
+  // A port has gone down. An adapter may then stop retrying and never say so, so work that is under
+  // way must move, or its pair counts as broken.
+  void doubt_work() noexcept;
   // It is of no more use, and is to be destroyed.
   void fail(const Error& cause) noexcept;
   [[nodiscard]] bool has_failed() const noexcept { return failure_.has_value(); }
@@ -69,6 +72,7 @@ class Domain {
   void retire(Endpoint& endpoint) noexcept;
   void await_drain(Endpoint& endpoint) noexcept;
   void give_up_on_stopping() noexcept;
+  void judge_work() noexcept;
   void finish_drains() noexcept;
   void forget(Endpoint& endpoint) noexcept;
   void dispatch(const Result& result);
@@ -98,6 +102,8 @@ class Domain {
   base::IntrusiveList<Endpoint> stopping_;  // May yet take shared receives.
   base::IntrusiveList<Endpoint> draining_;
   engine::Timer stop_timer_;
+  base::Duration doubt_time_;
+  engine::Timer doubt_timer_;
 
   std::array<Result, Adapter::largest_poll> results_{};
   std::size_t results_held_ = 0;  // Taken by `arm`, for the next poll.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "base/clock.hpp"
 #include "base/intrusive_list.hpp"
@@ -47,7 +48,10 @@ class Endpoint final : public base::ListNode<>, private QueuePair::Owner {
     return std::uint64_t{slot_} << 32U | mark;
   }
   // These return false if the pair has broken, which the user has then heard.
-  bool post(std::span<const Work> chain) noexcept { return posted(pair_->post(chain)); }
+  bool post(std::span<const Work> chain) noexcept {
+    for (const Work& work : chain) results_due_ += work.signalled ? 1 : 0;
+    return posted(pair_->post(chain));
+  }
   bool post(const Receive& receive) noexcept {
     return user_ != nullptr && posted(pair_->post({&receive, 1}));
   }
@@ -75,6 +79,9 @@ class Endpoint final : public base::ListNode<>, private QueuePair::Owner {
   bool failed_ = false;
 
   // The domain's notes. It is in at most one of that's lists.
+  std::uint64_t results_due_ = 0;  // These two only grow.
+  std::uint64_t results_ = 0;
+  std::optional<std::uint64_t> doubted_at_;  // The second, when it was last looked at.
   std::size_t sends_ = 0;
   std::size_t promised_ = 0;
   std::size_t lent_ = 0;  // Of the promised, from the domain's allowance.

@@ -4,8 +4,20 @@
 
 namespace headway::transport::queue_pair {
 
+namespace {
+
+// Each look is a system call.
+constexpr std::uint32_t polls_for_a_look = 4096;
+
+}  // namespace
+
 bool Hub::poll() noexcept {
-  bool moved = !due_.empty();
+  bool moved = false;
+  if (--polls_until_manager_ == 0) [[unlikely]] {
+    moved = poll_manager();
+    polls_until_manager_ = moved ? 1 : polls_for_a_look;
+  }
+  moved |= !due_.empty();
   bool failed = false;
   polling_ = true;
   for (const Named& each : domains_) {

@@ -40,6 +40,11 @@ class Hub : public Transport {
   };
 
   [[nodiscard]] const std::vector<Named>& domains() const noexcept { return domains_; }
+  // A lane opens by the connection manager's events, which so must not wait for a busy engine.
+  // Polls look for them now and then, or next if told to. The first returns whether there was any.
+  virtual bool poll_manager() noexcept = 0;
+  void poll_manager_next() noexcept { polls_until_manager_ = 1; }
+
   // Null if it is not open.
   [[nodiscard]] Domain* find_domain(std::string_view name) noexcept;
   // Throws Error.
@@ -57,6 +62,7 @@ class Hub : public Transport {
 
   Surroundings surroundings_;
   std::vector<Named> domains_;
+  std::uint32_t polls_until_manager_ = 1;
   bool polling_ = false;
   bool looking_on_ = false;
   base::IntrusiveList<QueuePairLink, Corked> corked_;

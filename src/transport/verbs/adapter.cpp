@@ -36,11 +36,11 @@ auto* make_largest(int size, Make make) {
 }  // namespace
 
 Adapter::Adapter(const Library& library, ibv_device& device, const Surroundings& surroundings,
-                 os::Poller& notices, OnFailure on_failure)
+                 os::Poller& notices, Observer& observer)
     : library_(library),
       surroundings_(surroundings),
       notices_(notices),
-      on_failure_(std::move(on_failure)),
+      observer_(observer),
       name_(library.ibv.get_device_name(&device)),
       context_(open_for_use(library, device)),
       commands_(context_->cmd_fd),
@@ -72,7 +72,7 @@ Adapter::Adapter(const Library& library, ibv_device& device, const Surroundings&
   os::make_non_blocking(events_.native());
   os::make_non_blocking(completions_.native());
   watch_.arm();
-  notices_.add(completions_.native(), 0, Io::read, os::Trigger::level);
+  notices_.add(completions_.native(), notice_key, Io::read, os::Trigger::level);
 }
 
 Adapter::~Adapter() { notices_.remove(completions_.native()); }
@@ -191,9 +191,9 @@ void Adapter::on_readable() noexcept {
     ibv_async_event event{};
     if (take_device_event(library_, *context_, event)) on_event(event);
   } catch (...) {
-    const OnFailure tell = std::move(on_failure_);
     const std::string name = name_;
-    tell(name, base::safe_failure(Errc::device_failed, base::current_failure().what()));
+    observer_.on_failure(name,
+                         base::safe_failure(Errc::device_failed, base::current_failure().what()));
   }
 }
 
@@ -212,7 +212,7 @@ void Adapter::on_event(const ibv_async_event& event) {
     case IBV_EVENT_QP_LAST_WQE_REACHED:
       return static_cast<Pair*>(event.element.qp->qp_context)->on_device_event(event.event_type);
     // A connection may outlast a port's fall, and new ones ask how the port is.
-    case IBV_EVENT_PORT_ERR:
+    case IBV_EVENT_PORT_ERR: observer_.on_port_down(name_); [[fallthrough]];
     case IBV_EVENT_PORT_ACTIVE:
       return surroundings_.log.write(LogLevel::info, "the port {}:{} is {}", name_,
                                      event.element.port_num,

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <functional>
-#include <optional>
+#include <array>
+#include <cstdlib>
 #include <string>
 
 #include "engine/watch.hpp"
@@ -17,12 +17,21 @@ namespace headway::transport::verbs {
 // since each of a context's events reaches only one reader.
 class Adapter final : public queue_pair::Adapter {
  public:
-  // Called from an event, and is to destroy this.
-  using OnFailure = std::function<void(const std::string& name, const Error& cause)>;
+  // Hears from events.
+  class Observer {
+   public:
+    virtual void on_port_down(const std::string& device) noexcept = 0;
+    // It is to destroy the adapter.
+    virtual void on_failure(const std::string& device, const Error& cause) noexcept = 0;
+
+   protected:
+    ~Observer() = default;
+  };
+  static constexpr os::Poller::Key notice_key = 0;
 
   // `notices` is readable when `arm` has been answered. Throws Error.
   Adapter(const Library& library, ibv_device& device, const Surroundings& surroundings,
-          os::Poller& notices, OnFailure on_failure);
+          os::Poller& notices, Observer& observer);
   ~Adapter() override;
 
   [[nodiscard]] std::unique_ptr<memory::Pin> pin(base::MutableBytes memory,
@@ -63,7 +72,7 @@ class Adapter final : public queue_pair::Adapter {
   const Library& library_;
   const Surroundings& surroundings_;
   os::Poller& notices_;
-  OnFailure on_failure_;
+  Observer& observer_;
   std::string name_;
   Limits limits_;
   bool armed_ = false;

@@ -13,6 +13,7 @@ namespace {
 // about to be closed.
 struct Loaded {
   std::mutex mutex;
+  std::optional<os::DynamicLibrary> parked;
   std::unique_ptr<Library> library;
   std::size_t users = 0;
 };
@@ -23,7 +24,7 @@ std::shared_ptr<Library> Library::load() {
   auto& loaded = os::per_process<Loaded>();
   {
     const std::scoped_lock lock(loaded.mutex);
-    if (!loaded.library) loaded.library = std::make_unique<Library>();
+    if (!loaded.library) loaded.library = std::make_unique<Library>(loaded.parked);
     ++loaded.users;
   }
   return {loaded.library.get(), [&loaded, depth = os::fork_depth()](Library*) {
@@ -33,16 +34,17 @@ std::shared_ptr<Library> Library::load() {
           }};
 }
 
-Library::Library() {
+Library::Library(std::optional<os::DynamicLibrary>& parked) : parked_(parked) {
   resolve_verbs();
   resolve_manager();
+  parked_.reset();
 }
 
 // Neither library frees its tables when it is unloaded, so that is done only where it is needed.
 Library::~Library() {
   verbs_.leave_loaded();
   if (held_by_manager_.empty()) {
-    manager_.leave_loaded();
+    parked_ = std::move(manager_);
     return;
   }
   const auto no_fork = os::hold_off_fork();

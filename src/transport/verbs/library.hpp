@@ -4,6 +4,7 @@
 #include <rdma/rdma_cma.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "os/dynamic_library.hpp"
@@ -80,7 +81,8 @@ class Library {
   // Throws Error, naming the library or the symbol that is missing.
   static std::shared_ptr<Library> load();
 
-  Library();
+  // `parked` keeps librdmacm loaded from one of these to the next, where it need not be unloaded.
+  explicit Library(std::optional<os::DynamicLibrary>& parked);
   Library(const Library&) = delete;
   Library& operator=(const Library&) = delete;
   ~Library();
@@ -99,6 +101,7 @@ class Library {
   void resolve_verbs();
   void resolve_manager();
 
+  std::optional<os::DynamicLibrary>& parked_;
   os::DynamicLibrary verbs_{"libibverbs.so.1"};
   os::DynamicLibrary manager_{"librdmacm.so.1"};
   std::vector<ibv_context*> held_by_manager_;  // With fork held off, which serves as a lock.

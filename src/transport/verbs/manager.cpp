@@ -32,13 +32,14 @@ Manager::Id Manager::make_id(Addressee& addressee) {
   return adopt(*id);
 }
 
-void Manager::deliver_one() {
+bool Manager::deliver_one() {
   ManagerEvent taken;
-  if (!take_manager_event(library_, *channel_, taken)) return;
+  if (!take_manager_event(library_, *channel_, taken)) return false;
   const rdma_cm_event& event = taken.event;
   const rdma_cm_id& id =
       event.event == RDMA_CM_EVENT_CONNECT_REQUEST ? *event.listen_id : *event.id;
   static_cast<Addressee*>(id.context)->on_event(event);
+  return true;
 }
 
 }  // namespace headway::transport::verbs

@@ -39,8 +39,9 @@ class Manager {
   [[nodiscard]] Id adopt(rdma_cm_id& id) const noexcept { return {&id, {&library_}}; }
   static void address(const Id& id, Addressee& addressee) noexcept { id->context = &addressee; }
 
-  // Delivers the next event, if there is one. Throws Error if none will ever come.
-  void deliver_one();
+  // Delivers the next event, and returns whether there was one. Throws Error if none will ever
+  // come.
+  bool deliver_one();
 
  private:
   const Library& library_;

@@ -1,5 +1,7 @@
 #include "transport/verbs/verbs_transport.hpp"
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "os/crypto.hpp"
 #include "transport/verbs/driver.hpp"
@@ -8,6 +10,8 @@
 
 namespace headway::transport::verbs {
 namespace {
+
+constexpr os::Poller::Key manager_key = Adapter::notice_key + 1;
 
 std::vector<std::string> devices(const Settings& settings) {
   std::vector<std::string> found;
@@ -33,6 +37,10 @@ engine::Source::Traits VerbsTransport::traits() const noexcept {
 }
 
 void VerbsTransport::notified() noexcept {
+  os::Poller::Batch batch;
+  if (std::ranges::count(notices_.ready(batch), manager_key, &os::Poller::Ready::key) > 0) {
+    poll_manager_next();
+  }
   for (const Named& each : domains()) static_cast<Adapter&>(each.domain->adapter()).take_notices();
 }
 
@@ -42,8 +50,9 @@ std::vector<Port> VerbsTransport::usable_ports() {
       ports_.emplace(surroundings().settings, static_cast<Ports::Observer*>(this));
       manager_watch_.emplace(
           surroundings().context, "rdma connections", manager().native(),
-          [this] { on_manager_readable(); }, engine::Watch::Mode::level);
+          [this] { poll_manager(); }, engine::Watch::Mode::level);
       manager_watch_->arm();
+      notices_.add(manager().native(), manager_key, Io::read, os::Trigger::level);
     }
     return ports_->usable();
   } catch (...) {
@@ -53,6 +62,7 @@ std::vector<Port> VerbsTransport::usable_ports() {
 }
 
 void VerbsTransport::close_ports() noexcept {
+  notices_.remove(manager().native());
   manager_watch_.reset();
   ports_.reset();
 }
@@ -80,20 +90,29 @@ queue_pair::Domain& VerbsTransport::domain_for(const Port& port) {
   return open_domain(
       port.device,
       std::make_unique<Adapter>(manager().library(), ports_->device(port.device), surroundings(),
-                                notices_, [this](const std::string& name, const Error& cause) {
-                                  surroundings().log.write(LogLevel::warning, "{}", cause.what());
-                                  fail_domain(name, cause);
-                                }));
+                                notices_, static_cast<Adapter::Observer&>(*this)));
 }
 
-void VerbsTransport::on_manager_readable() noexcept {
+void VerbsTransport::on_port_down(const std::string& device) noexcept {
+  for (const Named& each : domains()) {
+    if (each.name == device) each.domain->doubt_work();
+  }
+}
+
+void VerbsTransport::on_failure(const std::string& device, const Error& cause) noexcept {
+  surroundings().log.write(LogLevel::warning, "{}", cause.what());
+  fail_domain(device, cause);
+}
+
+bool VerbsTransport::poll_manager() noexcept {
   try {
-    manager().deliver_one();
+    return ports_ && manager().deliver_one();
   } catch (...) {
     // No connection could be made or ended in order. A later one starts afresh.
     const Error cause = base::safe_failure(Errc::device_failed, base::current_failure().what());
     while (!domains().empty()) fail_domain(std::string(domains().front().name), cause);
     close_ports();
+    return true;
   }
 }
 

@@ -6,6 +6,7 @@
 #include "engine/watch.hpp"
 #include "os/poller.hpp"
 #include "transport/queue_pair/hub.hpp"
+#include "transport/verbs/adapter.hpp"
 #include "transport/verbs/ports.hpp"
 
 namespace headway::transport::verbs {
@@ -14,7 +15,9 @@ class ListeningLink;
 
 // Finds one worker's devices, and opens each when a connection first needs it. Without any, it
 // holds nothing of either library.
-class VerbsTransport final : public queue_pair::Hub, private Ports::Observer {
+class VerbsTransport final : public queue_pair::Hub,
+                             private Ports::Observer,
+                             private Adapter::Observer {
  public:
   // Throws Error with the reason.
   explicit VerbsTransport(const Surroundings& surroundings);
@@ -35,12 +38,14 @@ class VerbsTransport final : public queue_pair::Hub, private Ports::Observer {
  private:
   void on_request(const Port& port, const rdma_cm_event& request) noexcept override;
   void on_removal(const std::string& device) noexcept override;
+  void on_port_down(const std::string& device) noexcept override;
+  void on_failure(const std::string& device, const Error& cause) noexcept override;
 
   [[nodiscard]] std::vector<Port> usable_ports();
-  void on_manager_readable() noexcept;
+  bool poll_manager() noexcept override;
   void close_ports() noexcept;
 
-  os::Poller notices_;
+  os::Poller notices_;  // The adapters' completion channels, and the manager's.
   std::optional<Ports> ports_;
   std::optional<engine::Watch> manager_watch_;
   std::map<queue_pair::Cookie, ListeningLink*> invited_;

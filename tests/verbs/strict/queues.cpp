@@ -175,9 +175,11 @@ int modify_qp(ibv_qp* changed, ibv_qp_attr* wanted, int mask) {
           "a responder's read depth of ", +wanted->max_dest_rd_atomic, " is over the device's");
 
   ibv_qp_attr given = *wanted;
-  given.rnr_retry = 0;  // Retries would hide a missing credit.
   const std::scoped_lock lock(device->mutex);
   QueuePair& pair = known(device->queue_pairs, changed->qp_num, "queue pair");
+  // Retries would hide a missing credit. A pair with one receive is for reads and writes, and keeps
+  // them: Soft-RoCE also answers "not ready" when it drops a read's data.
+  if (!pair.receives || pair.receives->tickets.size() > 1) given.rnr_retry = 0;
   if (const int error = real<modify_qp>(changed, &given, mask)) return error;
   if (sets(IBV_QP_STATE)) pair.state = given.qp_state;
   if (sets(IBV_QP_MAX_QP_RD_ATOMIC)) pair.read_depth = given.max_rd_atomic;
