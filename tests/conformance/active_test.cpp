@@ -1,6 +1,7 @@
 // Messages that go to a handler.
 #include "conformance/allocation_counter.hpp"
 #include "conformance/fixture.hpp"
+#include "conformance/warm_up.hpp"
 
 #include <algorithm>
 #include <cstring>
@@ -401,6 +402,7 @@ TEST_P(ActiveApart, HandlersAnswerEachOtherWithoutAllocating) {
       side.peer.send_active(id, one(length), payload).get();
       EXPECT_TRUE(eventually([&] { return runs == goal; }));
     };
+    widen_windows(side);
     rally(trimmed(100U, 1000U));
     const std::size_t warm = allocations();
     rally(trimmed(100U, 1000U));

@@ -2,6 +2,7 @@
 #include "conformance/allocation_counter.hpp"
 #include "conformance/fixture.hpp"
 #include "conformance/regions.hpp"
+#include "conformance/warm_up.hpp"
 
 namespace headway::test {
 namespace {
@@ -49,6 +50,7 @@ TEST_P(Allocation, SteadySmallMessagesNeedNone) {
     ASSERT_GT(allocations(), cold) << "the counter does not work";
 
     // The warm-up is wider, so that the pools and indexes have reached their peak.
+    widen_windows(side);
     run(8, 64);
     const std::size_t warm = allocations();
     run(trimmed(64U, 500U), 16);
@@ -58,6 +60,7 @@ TEST_P(Allocation, SteadySmallMessagesNeedNone) {
 
 TEST_P(Allocation, SteadySmallAccessesNeedNone) {
   pair([](Side& side) {
+    widen_windows(side);
     each_region(side, 64, [&](Owned&, const RemoteRegion& theirs) {
       const auto run = [&](std::size_t rounds, std::size_t window) {
         static constexpr std::array<std::uint64_t, 4> out{};

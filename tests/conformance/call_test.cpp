@@ -1,6 +1,7 @@
 // Active messages that await a reply.
 #include "conformance/allocation_counter.hpp"
 #include "conformance/fixture.hpp"
+#include "conformance/warm_up.hpp"
 
 #include <algorithm>
 
@@ -335,6 +336,7 @@ TEST_P(CallsApart, SteadySmallOnesNeedNoAllocation) {
     };
     // The warm-up has more at once, so that the pools have reached their peak. It is manual, so
     // that the background thread meets its first handler only afterwards.
+    widen_windows(side);
     side.worker.set_progress(Progress::manual);
     side.other.meet();
     std::array<Request, 16> burst;

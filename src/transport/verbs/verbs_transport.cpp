@@ -37,10 +37,7 @@ engine::Source::Traits VerbsTransport::traits() const noexcept {
 }
 
 void VerbsTransport::notified() noexcept {
-  os::Poller::Batch batch;
-  if (std::ranges::count(notices_.ready(batch), manager_key, &os::Poller::Ready::key) > 0) {
-    poll_manager_next();
-  }
+  poll_manager_next();
   for (const Named& each : domains()) static_cast<Adapter&>(each.domain->adapter()).take_notices();
 }
 
@@ -106,7 +103,10 @@ void VerbsTransport::on_failure(const std::string& device, const Error& cause) n
 
 bool VerbsTransport::poll_manager() noexcept {
   try {
-    return ports_ && manager().deliver_one();
+    // librdmacm allocates even to find no event.
+    os::Poller::Batch batch;
+    return std::ranges::count(notices_.ready(batch), manager_key, &os::Poller::Ready::key) > 0 &&
+           manager().deliver_one();
   } catch (...) {
     // No connection could be made or ended in order. A later one starts afresh.
     const Error cause = base::safe_failure(Errc::device_failed, base::current_failure().what());
