@@ -205,12 +205,14 @@ TEST(Set, ExplainsABadValueAndChangesNothing) {
 TEST(Describe, GivesValuesThatSetReadsBack) {
   const Settings changed{.transports = {"tcp", "shm"},
                          .interfaces = {"lo"},
+                         .devices = {"mlx5_0:1", "ib0"},
                          .key_file = " 'odd' ",
                          .allow_strangers = true,
                          .connect_timeout = 1234567891ns,
                          .close_timeout = 90min,
                          .keep_alive = 0s,
                          .eager_memory = 1025,
+                         .zero_copy_size = 70'000,
                          .progress = Progress::dedicated,
                          .progress_spin = 1500ns,
                          .thread_cpus = {0, 2, 3, 4, 9},
@@ -225,10 +227,11 @@ TEST(Describe, GivesValuesThatSetReadsBack) {
     copy.set(setting.variable, setting.value);
   }
   const auto members = [](const Settings& of) {
-    return std::tie(of.transports, of.interfaces, of.key_file, of.allow_strangers,
+    return std::tie(of.transports, of.interfaces, of.devices, of.key_file, of.allow_strangers,
                     of.connect_timeout, of.close_timeout, of.keep_alive, of.eager_memory,
-                    of.progress, of.progress_spin, of.thread_cpus, of.thread_priority,
-                    of.thread_stack_min, of.thread_stack_pad, of.timer_resolution, of.log_level);
+                    of.zero_copy_size, of.progress, of.progress_spin, of.thread_cpus,
+                    of.thread_priority, of.thread_stack_min, of.thread_stack_pad,
+                    of.timer_resolution, of.log_level);
   };
   EXPECT_EQ(members(copy), members(changed));
 }
