@@ -14,7 +14,7 @@ inline std::string device_of(const Side& side) {
   const char* const value = secure_getenv("BENCH_DEVICES");
   const std::string both = value == nullptr ? "" : value;
   const std::size_t comma = both.find(',');
-  const std::string own = side.leads() ? both.substr(0, comma) : both.substr(comma + 1);
+  std::string own = side.leads() ? both.substr(0, comma) : both.substr(comma + 1);
   if (comma == std::string::npos || own.find(':') == std::string::npos) {
     throw std::invalid_argument("name two ports, as in BENCH_DEVICES=rxe0:1,rxe1:1");
   }
