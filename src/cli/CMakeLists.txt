@@ -18,8 +18,18 @@ target_link_libraries(headway_perf PUBLIC headway::headway fmt::fmt-header-only)
 target_compile_options(headway_perf PRIVATE -fno-plt)
 headway_warnings(headway_perf)
 
-add_executable(headway_program main.cpp info.cpp perf/command.cpp perf/report.cpp)
+add_executable(headway_program
+  info.cpp
+  main.cpp
+  mpi_variables.cpp
+  perf/command.cpp
+  perf/report.cpp
+  run.cpp)
 set_target_properties(headway_program PROPERTIES OUTPUT_NAME headway)
 target_link_libraries(headway_program PRIVATE
   headway_perf CLI11::CLI11 nlohmann_json::nlohmann_json)
 headway_warnings(headway_program)
+
+# `headway run` finds the provider from its own place, so that an installed tree can be moved.
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_property(SOURCE run.cpp PROPERTY COMPILE_DEFINITIONS HEADWAY_BIN_TO_LIB="${bin_to_lib}")

@@ -1,4 +1,5 @@
-// The command line. Exits with 0 on success, 1 if the work failed, and 2 if it was asked wrongly.
+// The command line. Exits with 0 on success, 1 if the work failed, and 2 if it was asked wrongly;
+// `run` exits as its command does.
 #include <headway/info.hpp>
 
 #include <fmt/core.h>
@@ -7,9 +8,12 @@
 #include <exception>
 #include <iostream>
 #include <new>
+#include <span>
+#include <string_view>
 
 #include "info.hpp"
 #include "perf/command.hpp"
+#include "run.hpp"
 #include "text.hpp"
 #include "usage_error.hpp"
 
@@ -31,6 +35,13 @@ Examples:
   headway perf get --memory ordinary --size 8,1M --window 16
   headway perf --listen '*:7000'                 on one host, with HEADWAY_KEY_FILE set
   headway perf bandwidth --connect node1:7000    on another, with the same key)";
+
+constexpr const char* run_help = R"-(The command follows the options, after an optional --.
+
+Examples:
+  headway run -- mpirun -n 4 ./app
+  headway run --report -- srun ./app
+  eval "$(headway run --print)"        in a job script)-";
 
 void add_perf(CLI::App& app, perf::Options& options) {
   CLI::App& command = *app.add_subcommand("perf", "Measure communication between two processes");
@@ -58,8 +69,31 @@ void add_perf(CLI::App& app, perf::Options& options) {
   command.callback([&options] { perf::run(options); });
 }
 
-void run(int argc, char** argv) {
-  CLI::App app("Inspect and measure Headway, the messaging library.", "headway");
+void add_run(CLI::App& app, RunOptions& options) {
+  CLI::App& command = *app.add_subcommand("run", "Run an MPI job on Headway");
+  command.footer(run_help);
+  command.add_flag("--print", options.print, "Print the variables for a shell, and run nothing");
+  command.add_flag("--report{stderr}", options.report,
+                   "Have each rank say what Headway carried; --report=FILE appends it there");
+  command.callback([&options] { run_with_provider(options); });
+}
+
+// Takes the command of `headway run` off the end of `words`. CLI11 must not see it, as it gives
+// meanings of its own to words such as [a,b].
+std::vector<std::string> take_command(std::span<char*>& words) {
+  if (words.size() < 2 || std::string_view(words[1]) != "run") return {};
+  for (std::size_t index = 2; index < words.size(); ++index) {
+    const std::string_view word = words[index];
+    if (word != "--" && word.starts_with('-')) continue;
+    const std::span<char*> command = words.subspan(word == "--" ? index + 1 : index);
+    words = words.first(index);
+    return {command.begin(), command.end()};
+  }
+  return {};
+}
+
+void run(std::span<char*> words) {
+  CLI::App app("Inspect and measure Headway, the messaging library, and run MPI on it.", "headway");
   app.set_version_flag("--version", fmt::format("headway {}", version()));
   app.require_subcommand(0, 1);
 
@@ -71,15 +105,19 @@ void run(int argc, char** argv) {
   perf::Options options;
   add_perf(app, options);
 
+  RunOptions run_options;
+  run_options.command = take_command(words);
+  add_run(app, run_options);
+
   try {
-    app.parse(argc, argv);
+    app.parse(static_cast<int>(words.size()), words.data());
   } catch (const CLI::Success& request) {
     app.exit(request);
     return;
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }
-  if (app.get_subcommands().empty()) throw UsageError("name a command: info or perf");
+  if (app.get_subcommands().empty()) throw UsageError("name a command: info, perf or run");
 }
 
 }  // namespace
@@ -88,11 +126,14 @@ void run(int argc, char** argv) {
 int main(int argc, char** argv) {
   using headway::cli::printable;
   try {
-    headway::cli::run(argc, argv);
+    headway::cli::run({argv, static_cast<std::size_t>(argc)});
     return 0;
   } catch (const headway::cli::UsageError& error) {
     std::cerr << "headway: " << printable(error.what()) << "\nRun with --help for the usage.\n";
     return 2;
+  } catch (const headway::cli::CannotRun& error) {
+    std::cerr << "headway: " << printable(error.what()) << '\n';
+    return error.status;
   } catch (const std::bad_alloc&) {
     std::cerr << "headway: out of memory\n";
   } catch (const std::exception& error) {

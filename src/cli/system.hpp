@@ -2,8 +2,11 @@
 #pragma once
 
 #include <cstddef>
+#include <filesystem>
+#include <map>
 #include <memory>
 #include <string>
+#include <system_error>
 #include <vector>
 
 namespace headway::cli {
@@ -11,6 +14,17 @@ namespace headway::cli {
 bool errors_go_to_terminal();
 
 std::size_t physical_memory();
+
+// This program's file, with links resolved.
+std::filesystem::path own_path();
+
+using Environment = std::map<std::string, std::string>;
+
+Environment environment();
+
+// Makes this process run `command`, which is looked for as a shell would. Returns only the reason
+// that it could not.
+std::error_code replace_process(std::vector<std::string> command, const Environment& variables);
 
 // Another run of this program, which cannot outlive this object or this process.
 class SecondProcess {

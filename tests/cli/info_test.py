@@ -34,7 +34,7 @@ class Info(unittest.TestCase):
         self.assertRegex(result.stderr, "HEADWAY_KEEP_ALIVE.*soon.*250ms")
 
     def test_a_missing_or_unknown_command_is_an_error(self) -> None:
-        for arguments, complaint in (("", "info or perf"), ("inof", "inof")):
+        for arguments, complaint in (("", "info, perf or run"), ("inof", "inof")):
             result = run(HEADWAY, *arguments.split())
             self.assertEqual(result.returncode, 2)
             self.assertIn(complaint, result.stderr)

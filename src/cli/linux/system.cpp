@@ -12,6 +12,7 @@
 #include <csignal>
 #include <filesystem>
 #include <stdexcept>
+#include <string_view>
 #include <system_error>
 #include <utility>
 
@@ -51,12 +52,42 @@ int reap(pid_t child) {
   return status;
 }
 
+std::vector<char*> null_terminated(std::vector<std::string>& strings) {
+  std::vector<char*> pointers;
+  pointers.reserve(strings.size() + 1);
+  for (std::string& string : strings) pointers.push_back(string.data());
+  pointers.push_back(nullptr);
+  return pointers;
+}
+
 }  // namespace
 
 bool errors_go_to_terminal() { return isatty(STDERR_FILENO) != 0; }
 
 std::size_t physical_memory() {
   return static_cast<std::size_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+}
+
+std::filesystem::path own_path() { return std::filesystem::read_symlink("/proc/self/exe"); }
+
+Environment environment() {
+  Environment variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t sign = text.find('=');
+    if (sign != std::string_view::npos)
+      variables.emplace(text.substr(0, sign), text.substr(sign + 1));
+  }
+  return variables;
+}
+
+std::error_code replace_process(std::vector<std::string> command, const Environment& variables) {
+  std::vector<std::string> entries;
+  for (const auto& [name, value] : variables) entries.push_back(fmt::format("{}={}", name, value));
+  const std::vector<char*> words = null_terminated(command);
+  const std::vector<char*> assignments = null_terminated(entries);
+  execvpe(words.front(), words.data(), assignments.data());
+  return {errno, std::generic_category()};
 }
 
 struct SecondProcess::State {
@@ -66,11 +97,8 @@ struct SecondProcess::State {
 
 SecondProcess::SecondProcess(std::vector<std::string> arguments)
     : state_(std::make_unique<State>()) {
-  arguments.insert(arguments.begin(), std::filesystem::read_symlink("/proc/self/exe").string());
-  std::vector<char*> words;
-  words.reserve(arguments.size() + 1);
-  for (std::string& argument : arguments) words.push_back(argument.data());
-  words.push_back(nullptr);
+  arguments.insert(arguments.begin(), own_path().string());
+  const std::vector<char*> words = null_terminated(arguments);
 
   const pid_t parent = getpid();
   state_->id = fork();
