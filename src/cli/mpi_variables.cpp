@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <array>
-#include <set>
 #include <sstream>
 #include <stdexcept>
 
@@ -12,7 +12,6 @@
 namespace headway::cli {
 namespace {
 
-using Names = std::set<std::string>;
 using Words = std::vector<std::string>;
 
 struct Choice {
@@ -57,12 +56,13 @@ std::string joined(const Words& words, char separator) {
   return fmt::format("{}", fmt::join(words, std::string(1, separator)));
 }
 
-// `list`, whose items are NAME or NAME=VALUE, with each of `names` that it lacks.
-std::string extended(const std::string& list, char separator, const Names& names) {
+// `list`, with each of `wanted` whose name it lacks. An item is NAME or NAME=VALUE.
+std::string extended(const std::string& list, char separator, const Words& wanted) {
+  const auto name = [](const std::string& item) { return item.substr(0, item.find('=')); };
   Words items = split(list, separator);
-  Names missing = names;
-  for (const std::string& item : items) missing.erase(item.substr(0, item.find('=')));
-  items.insert(items.end(), missing.begin(), missing.end());
+  for (const std::string& item : wanted) {
+    if (std::ranges::find(items, name(item), name) == items.end()) items.push_back(item);
+  }
   return joined(items, separator);
 }
 
@@ -85,37 +85,39 @@ void choose(const Environment& present, const Choice& choice, MpiVariables& resu
   if (!before.empty() && before != choice.value) result.overruled.emplace_back(choice.name);
 }
 
-// Those of the variables that Headway and libfabric read in a rank.
-Names read_by_libraries(const Environment& variables) {
-  Names names;
-  for (const auto& [name, value] : variables) {
-    if (name.starts_with("HEADWAY_") || name.starts_with("FI_")) names.insert(name);
-  }
-  return names;
-}
-
 // Open MPI's launchers pass on only variables of their own, unless told of others.
-void forward_by_open_mpi(const Environment& present, const Names& names, Environment& values) {
+void forward_by_open_mpi(const Environment& present, const Environment& needed,
+                         Environment& values) {
   // Version 5 takes patterns. The first two are its default.
   const std::string patterns = "PMIX_MCA_pmdl_ompi_include_envars";
   values[patterns] =
       extended(value_of(present, patterns), ',', {"OMPI_*", "OPAL_*", "FI_*", "HEADWAY_*"});
 
   // Version 4 has two lists and refuses a job that has both. Only the second may go with -x.
-  const std::string list = "OMPI_MCA_mca_base_env_list";
-  if (present.contains(list)) {
-    const std::string delimiter = value_of(present, list + "_delimiter") + ';';
-    values[list] = extended(present.at(list), delimiter.front(), names);
-  } else {
-    values[list + "_internal"] = extended(value_of(present, list + "_internal"), ';', names);
+  std::string list = "OMPI_MCA_mca_base_env_list";
+  char separator = (value_of(present, list + "_delimiter") + ';').front();
+  if (!present.contains(list)) {
+    list += "_internal";
+    separator = ';';
   }
+  Words items;
+  for (const auto& [name, value] : needed) {
+    // It garbles a value that has an equals sign, unless the list spells that value out.
+    const bool spelled =
+        value.find('=') != std::string::npos && value.find(separator) == std::string::npos;
+    items.push_back(spelled ? fmt::format("{}={}", name, value) : name);
+  }
+  values[list] = extended(value_of(present, list), separator, items);
 }
 
 // Hydra and srun pass on everything, unless these variables restrict them.
-void forward_by_others(const Environment& present, Names names, MpiVariables& result) {
+void forward_by_others(const Environment& present, const Environment& needed,
+                       MpiVariables& result) {
   if (present.contains("HYDRA_ENV")) choose(present, {"HYDRA_ENV", "all"}, result);
 
-  for (const Choice& choice : choices) names.insert(choice.name);
+  Words names;
+  for (const auto& [name, value] : needed) names.push_back(name);
+  for (const Choice& choice : choices) names.emplace_back(choice.name);
   for (const char* const name : {"SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"}) {
     const std::string list = value_of(present, name);
     const std::string first = keyword(list.substr(0, list.find(',')));
@@ -134,10 +136,14 @@ MpiVariables mpi_variables(const Environment& present, const std::filesystem::pa
       provider_path(value_of(present, "FI_PROVIDER_PATH"), provider_folder);
   if (!report.empty()) result.values["FI_HEADWAY_REPORT"] = report;
 
-  Names names = read_by_libraries(present);
-  names.merge(read_by_libraries(result.values));
-  forward_by_open_mpi(present, names, result.values);
-  forward_by_others(present, names, result);
+  // What Headway and libfabric read in a rank.
+  Environment needed = result.values;
+  needed.insert(present.begin(), present.end());
+  std::erase_if(needed, [](const auto& variable) {
+    return !variable.first.starts_with("HEADWAY_") && !variable.first.starts_with("FI_");
+  });
+  forward_by_open_mpi(present, needed, result.values);
+  forward_by_others(present, needed, result);
   return result;
 }
 

@@ -94,7 +94,7 @@ class Run(unittest.TestCase):
         self.assertNotIn("SLURM_EXPORT_ENV", self.seen())
         for name in ("SLURM_EXPORT_ENV", "SRUN_EXPORT_ENV"):
             self.assertEqual(self.seen(**{name: "ALL,A=1"})[name], "ALL,A=1")
-            for before, kept in (("NONE", set()), ("A=1,B", {"A=1", "B"})):
+            for before, kept in (("NONE", set[str]()), ("A=1,B", {"A=1", "B"})):
                 after = set(self.seen(HEADWAY_PROGRESS="auto", **{name: before})[name].split(","))
                 self.assertLessEqual(needed | kept, after)
                 self.assertFalse(after & {"NONE", "ALL", "PATH"})
