@@ -136,7 +136,7 @@ def scenario_program(mpi: Mpi) -> Path:
             unit.truncate(0)
             unit.writelines(f'#include "{each}"\n' for each in inputs if each.suffix == ".cpp")
             unit.flush()
-            mpi.compile(program, "-O1", unit.name)
+            mpi.compile(program, "-Og", unit.name)
     return program
 
 
