@@ -51,6 +51,23 @@ if(UCX_INCLUDE_DIR AND UCX_UCP_LIBRARY AND UCX_UCS_LIBRARY)
   target_link_libraries(bench-one-sided-ucx PRIVATE bench-support-ucx)
 endif()
 
+if(TARGET headway_provider)
+  headway_benchmark(bench-libfabric messaging/libfabric.cpp messaging/command.cpp)
+  target_link_libraries(bench-libfabric PRIVATE PkgConfig::headway_libfabric)
+  add_dependencies(bench-libfabric headway_provider headway_program)
+endif()
+
+# The driver builds the MPI program with each MPI's own wrapper. This target is for clang-tidy.
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(bench_mpi QUIET mpi-c)
+if(bench_mpi_FOUND)
+  add_library(bench-mpi OBJECT EXCLUDE_FROM_ALL mpi/main.cpp)
+  target_include_directories(bench-mpi SYSTEM PRIVATE ${bench_mpi_INCLUDE_DIRS})
+  target_compile_definitions(bench-mpi PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
+  target_link_libraries(bench-mpi PRIVATE bench-support)
+  headway_warnings(bench-mpi)
+endif()
+
 # Adds the engine's workloads on one library, and links them to the other arguments.
 function(headway_engine_benchmark library)
   headway_benchmark(bench-engine-${library} engine/${library}.cpp engine/command.cpp)

@@ -10,6 +10,8 @@ from typing import Optional
 
 from . import namespace, report, ucx, verbs, verbs_rows
 from .measure import Bench, measure_all
+from .mpi import back_ends, rows as mpi_rows, tables as mpi
+from .mpi.rows import MPI
 from .programs import Failure, Program, Rival
 from .rows import ENGINE, GROUPS, MESSAGING, ONE_SIDED, ROWS, Row
 from .verbs_rows import VERBS
@@ -29,20 +31,31 @@ def _devices(text: str) -> tuple[str, str]:
 
 def _parse() -> tuple[argparse.Namespace, list[Row]]:
     parser = argparse.ArgumentParser(
-        description="Measures Headway against UCX, libuv and Asio in "
-        "interleaved rounds.")
+        description="Measures Headway against UCX, libuv, Asio and the back "
+        "ends of MPI, in interleaved rounds.")
     add = parser.add_argument
     add("rows", nargs="*", metavar="ROW",
         help=f"any of {', '.join(_keys(ROWS))}; or with -t verbs, of "
-        f"{', '.join(_keys(verbs_rows.ROWS))}; by default all")
-    add("-t", "--transport", dest="groups", choices=(*GROUPS, VERBS),
+        f"{', '.join(_keys(verbs_rows.ROWS))}; or with -t mpi, of "
+        f"{', '.join(_keys(mpi_rows.ROWS))}; by default all")
+    add("-x", "--except", dest="left_out", action="append", default=[],
+        metavar="ROW", help="leave out this row")
+    add("-t", "--transport", dest="groups", choices=(*GROUPS, VERBS, MPI),
         action="append", default=[],
         help="only this table, or only rows over this transport; give it twice "
-        "for one of each; verbs runs only if it is named")
+        "for one of each; verbs and mpi run only if they are named")
     add("-r", "--rounds", type=int,
-        help=f"rounds to keep ({_ROUNDS}, or {verbs.ROUNDS} over verbs)")
+        help=f"rounds to keep ({_ROUNDS}, or {verbs.ROUNDS} over verbs, or "
+        f"{mpi.ROUNDS} under MPI)")
     add("--devices", type=_devices, metavar="DEVICE[:PORT][,DEVICE[:PORT]]",
         help="with -t verbs, use this machine's adapters instead of a guest's")
+    add("--mpi", type=Path, action="append", default=[], metavar="PREFIX",
+        help="with -t mpi, this MPI, such as /usr; by default the system's and "
+        "those in TEST_MPI_PREFIXES")
+    add("--back-end", dest="back_ends", choices=back_ends.KEYS,
+        action="append", default=[], help="with -t mpi, only these rivals")
+    add("--untuned", action="store_true",
+        help="with -t mpi, do not try the rivals' other settings")
     add("--programs", type=Path, default=_RELEASE_PROGRAMS, metavar="DIR",
         help="the bench folder of a build (build/release/bench)")
     add("--ucx-prefix", type=Path, action="append", default=[], metavar="DIR",
@@ -66,15 +79,22 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
 
     options = parser.parse_args()
     over_verbs = VERBS in options.groups
-    offered: Sequence[Row] = verbs_rows.ROWS if over_verbs else ROWS
+    under_mpi = MPI in options.groups
+    offered: Sequence[Row] = (verbs_rows.ROWS if over_verbs
+                              else mpi_rows.ROWS if under_mpi else ROWS)
     keys = _keys(offered)
     if options.rounds is None:
-        options.rounds = verbs.ROUNDS if over_verbs else _ROUNDS
+        options.rounds = (verbs.ROUNDS if over_verbs
+                          else mpi.ROUNDS if under_mpi else _ROUNDS)
+    if not under_mpi and (options.mpi or options.back_ends or options.untuned):
+        parser.error("--mpi, --back-end and --untuned need -t mpi")
+    if under_mpi and (options.ucx_prefix or options.ucx_settings is not None):
+        parser.error("-t mpi uses each MPI's own UCX, with settings of its own")
     if options.devices and not over_verbs:
         parser.error("--devices needs -t verbs")
     if options.ucx_prefix and over_verbs:
         parser.error("-t verbs uses only the system's UCX")
-    for key in options.rows:
+    for key in options.rows + options.left_out:
         if key not in keys:
             parser.error(f"no row is named {key}; try {', '.join(keys)}")
     if options.rounds < 1:
@@ -82,6 +102,7 @@ def _parse() -> tuple[argparse.Namespace, list[Row]]:
     if not all("=" in word for word in (options.ucx_settings or "").split()):
         parser.error("--ucx-settings takes NAME=VALUE words")
     rows = [row for row in offered if row.key in (options.rows or keys)
+            and row.key not in options.left_out
             and set(options.groups) <= set(row.groups)]
     if not rows:
         parser.error(f"-t {' -t '.join(options.groups)} leaves no row")
@@ -162,6 +183,8 @@ def main() -> int:
         tables = [run(options, chosen) for run, chosen in parts if chosen]
         if VERBS in options.groups:
             tables += verbs.tables(options, rows, _machine())
+        if MPI in options.groups:
+            tables += mpi.tables(options, rows, _machine())
     except (Failure, OSError) as failure:
         print(f"bench: {failure}", file=sys.stderr)
         return 1

@@ -14,7 +14,7 @@ from .rows import Row
 
 
 def quantity(value: float) -> str:
-    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+    return f"{value:.0f}" if abs(value) >= 100 else f"{value:#.3g}"
 
 
 @dataclass
@@ -23,6 +23,8 @@ class Result:
     headway: Optional[float] = None
     rival: Optional[float] = None
     ratio: Optional[float] = None
+    # Headway's figure less the rival's, in a row that asks for it.
+    excess: Optional[float] = None
     rounds: list[Round] = field(default_factory=list)
     too_few_rounds: bool = False
     # As the rival reported them in the runs that count.
@@ -37,12 +39,24 @@ class Result:
     @property
     def met(self) -> Optional[bool]:
         target = self.row.target
-        value = self.headway if self.row.absolute else self.ratio
+        value = (self.headway if self.row.absolute
+                 else self.excess if self.row.by_difference else self.ratio)
         if target is None or value is None:
             return None
         if value == target:
             return not self.row.strict
         return self.row.metric.cost(value) < self.row.metric.cost(target)
+
+    def score(self, rounds: list[Round], wanted: int) -> None:
+        kept = [one for one in rounds if one.steady]
+        counted = kept or rounds
+        self.headway = median(one.headway for one in counted)
+        self.rival = median(one.rival for one in counted)
+        self.ratio = median(one.ratio for one in counted)
+        if self.row.by_difference:
+            self.excess = median(one.headway - one.rival for one in counted)
+        self.rounds = rounds
+        self.too_few_rounds = len(kept) < wanted
 
     def credit(self, run: Run, settings: str = "") -> None:
         self.rival_library = run.library
@@ -119,19 +133,13 @@ class Bench:
             lambda program: self._run(program, row, theirs),
             programs, row.metric, self.rounds,
             self.rounds * self.seconds_per_round)
-        counted = series.kept or series.rounds
-        result.headway = median(one.headway for one in counted)
-        result.rival = median(one.rival for one in counted)
-        result.ratio = median(one.ratio for one in counted)
-        result.rounds = series.rounds
-        result.too_few_rounds = len(series.kept) < self.rounds
+        result.score(series.rounds, self.rounds)
         if row.against_itself:
             result.notes.append(f"The rival is Headway itself, in `{theirs}`")
             return
         result.credit(series.latest, series.program.settings)
         for other in beaten:
-            result.mention(other.latest,
-                           median(one.rival for one in other.rounds))
+            result.mention(other.latest, other.figure)
         if theirs != ours:
             same = self._figure(series.program, row, ours)
             result.notes.append(

@@ -40,6 +40,31 @@ def enter() -> None:
     os.execvp("unshare", [*unshare, sys.executable, *sys.argv])
 
 
+@contextmanager
+def interface(name: str) -> Iterator[None]:
+    """Adds an interface that leads nowhere, if the kernel has veth.
+
+    Traffic to its address still goes over loopback.
+    """
+    def ip(*commands: str) -> None:
+        subprocess.run(["ip", "-batch", "-"], input="\n".join(commands),
+                       text=True, check=False)
+
+    ip(f"link add {name} type veth peer name {name}-end",
+       f"link set {name} addrgenmode none up",
+       f"link set {name}-end addrgenmode none up",
+       f"address add 192.0.2.1/32 dev {name}")
+    try:
+        yield
+    finally:
+        ip(f"link delete {name}")
+
+
+def loopback_bytes() -> int:
+    words = Path("/proc/self/net/dev").read_text().split()
+    return int(words[words.index("lo:") + 1])
+
+
 def default_congestion_control() -> str:
     return _CONGESTION_CONTROL.read_text().strip()
 

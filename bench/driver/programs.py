@@ -33,6 +33,12 @@ class Run:
     transport: str
     figures: Mapping[str, float]
 
+    @staticmethod
+    def parse(line: str) -> "Run":
+        fields = json.loads(line)
+        return Run(fields.pop("library"), fields.pop("version"),
+                   fields.pop("transport"), fields)
+
 
 @dataclass(frozen=True)
 class Program:
@@ -89,9 +95,7 @@ class Program:
         results = [line for line in output.splitlines() if line[:1] == "{"]
         if not results:
             raise Failure(f"{self.path.name} printed no result")
-        fields = json.loads(results[-1])
-        run = Run(fields.pop("library"), fields.pop("version"),
-                  fields.pop("transport"), fields)
+        run = Run.parse(results[-1])
         carriers = set(run.transport.split("+"))
         if transport and not carriers <= _CARRIERS[transport]:
             raise Failure(f"{run.library} {run.version} used "

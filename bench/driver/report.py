@@ -17,6 +17,8 @@ class Table:
     # The heading of the rivals' column.
     rival: str
     results: Sequence[Result]
+    # Tells the rows of several like tables apart in JSON.
+    name: str = ""
 
 
 def _quantity(value: Optional[float], unit: str) -> str:
@@ -29,7 +31,8 @@ def _target(row: Row) -> str:
     above, below = (">", "<") if row.strict else ("≥", "≤")
     sign = above if row.metric.higher_is_better else below
     bound = f"{sign} {row.target:g}"
-    return row.metric.show(bound) if row.absolute else f"{bound}×"
+    in_units = row.absolute or row.by_difference
+    return row.metric.show(bound) if in_units else f"{bound}×"
 
 
 def _verdict(result: Result) -> str:
@@ -47,15 +50,16 @@ def _cells(result: Result) -> tuple[str, ...]:
     unit = row.metric.show("")
     return (row.title, row.transport or "",
             _quantity(result.headway, unit), _quantity(result.rival, unit),
-            _quantity(result.ratio, "×"), _target(row), _verdict(result),
+            _quantity(result.ratio, "×"), _quantity(result.excess, unit),
+            _target(row), _verdict(result),
             f"{kept}/{len(result.rounds)}" if result.rounds else "-",
             result.floor or "-")
 
 
 def _grid(table: Table) -> list[tuple[str, ...]]:
     """The headings and then each row, without any column that is empty."""
-    headings = ("Workload", "Over", "Headway", table.rival, "Ratio", "Target",
-                "Result", "Kept", "Floor")
+    headings = ("Workload", "Over", "Headway", table.rival, "Ratio", "Added",
+                "Target", "Result", "Kept", "Floor")
     columns = zip(headings, *map(_cells, table.results))
     return list(zip(*(column for column in columns
                       if set(column[1:]) - {"", "-"})))
@@ -80,8 +84,11 @@ def _notes(results: Sequence[Result]) -> list[str]:
         if result.failure:
             notes.append(result.failure)
         if notes:
+            row = result.row
+            shared = any(one.row.key == row.key and one.row.title != row.title
+                         for one in results)
             name = ", ".join(
-                filter(None, (result.row.key, result.row.transport)))
+                filter(None, (row.title if shared else row.key, row.transport)))
             lines.append(f"- {name}: " + ". ".join(notes))
     if any(result.too_few_rounds for result in results):
         lines.append(
@@ -118,6 +125,7 @@ def as_markdown(tables: Sequence[Table]) -> str:
 def as_json(tables: Sequence[Table]) -> str:
     rows = [{
         **vars(result),
+        "table": table.name or result.row.table,
         "row": result.row.key,
         "transport": result.row.transport,
         "unit": result.row.metric.unit,

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from statistics import median
+from typing import Generic, TypeVar
 
 from .programs import Program, Run
 from .rows import Metric
@@ -13,8 +14,10 @@ TOLERANCE = 0.15
 # Rounds beyond those asked for end at this multiple.
 _MOST_ROUNDS = 3
 # A rival this far behind another after this many rounds is not the better.
-_HOPELESS = 1.3
+HOPELESS = 1.3
 _TRIAL_ROUNDS = 3
+
+_Rival = TypeVar("_Rival")
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,10 @@ class Round:
 
 
 @dataclass
-class Series:
+class Series(Generic[_Rival]):
     """The rounds against one rival."""
 
-    program: Program
+    program: _Rival
     latest: Run
     rounds: list[Round] = field(default_factory=list)
 
@@ -49,35 +52,62 @@ class Series:
     def kept(self) -> list[Round]:
         return [one for one in self.rounds if one.steady]
 
+    @property
+    def figure(self) -> float:
+        return median(one.rival for one in self.rounds)
+
+
+class Race(Generic[_Rival]):
+    """One row's rounds. The run that ends one round also starts the next."""
+
+    def __init__(self, metric: Metric, wanted: int,
+                 entered: Sequence[Series[_Rival]]) -> None:
+        self._metric = metric
+        self._wanted = wanted
+        self._entered = entered
+        self.racing = list(entered)
+
+    def record(self, headway: Run, rival: Callable[[_Rival], Run]) -> None:
+        """Ends a round, with a run of each rival that is still racing."""
+        figure = self._metric.of
+        for series in self.racing:
+            before = figure(series.latest)
+            series.latest = rival(series.program)
+            series.rounds.append(
+                Round(before, figure(headway), figure(series.latest)))
+        self.racing.sort(key=self._cost)
+        self.racing = [
+            series for series in self.racing
+            if len(series.rounds) < _TRIAL_ROUNDS
+            or self._cost(series) <= self._cost(self.racing[0]) * HOPELESS]
+
+    def is_over(self, deadline: float) -> bool:
+        """No round beyond those wanted starts after `deadline`."""
+        if not self.racing:
+            return True
+        leader = self.racing[0]
+        done = len(leader.rounds)
+        return (len(leader.kept) >= self._wanted
+                or done >= self._wanted * _MOST_ROUNDS
+                or (done >= self._wanted and time.monotonic() > deadline))
+
+    def standings(self) -> list[Series[_Rival]]:
+        """Each series that has a round, best first."""
+        return sorted(
+            (series for series in self._entered if series.rounds),
+            key=lambda one: (one not in self.racing, self._cost(one)))
+
+    def _cost(self, series: Series[_Rival]) -> float:
+        return self._metric.cost(series.figure)
+
 
 def interleave(headway: Callable[[], Run], rival: Callable[[Program], Run],
                rivals: Sequence[Program], metric: Metric, wanted: int,
-               seconds: float) -> list[Series]:
-    """Keeps `wanted` rounds if it can, and gives each series, best first.
-
-    The run that ends one round also starts the next. No round beyond
-    `wanted` starts after `seconds`.
-    """
+               seconds: float) -> list[Series[Program]]:
+    """Keeps `wanted` rounds if it can, and gives each series, best first."""
     deadline = time.monotonic() + seconds
-    entered = [Series(program, rival(program)) for program in rivals]
-    racing = list(entered)
-
-    def cost(series: Series) -> float:
-        return metric.cost(median(one.rival for one in series.rounds))
-
-    for done in range(1, wanted * _MOST_ROUNDS + 1):
-        ours = metric.of(headway())
-        for series in racing:
-            before = metric.of(series.latest)
-            series.latest = rival(series.program)
-            after = metric.of(series.latest)
-            series.rounds.append(Round(before, ours, after))
-        racing.sort(key=cost)
-        if done >= _TRIAL_ROUNDS:
-            racing = [series for series in racing
-                      if cost(series) <= cost(racing[0]) * _HOPELESS]
-        if len(racing[0].kept) >= wanted:
-            break
-        if done >= wanted and time.monotonic() > deadline:
-            break
-    return [racing[0], *(one for one in entered if one is not racing[0])]
+    race = Race(metric, wanted,
+                [Series(program, rival(program)) for program in rivals])
+    while not race.is_over(deadline):
+        race.record(headway(), rival)
+    return race.standings()

@@ -41,6 +41,8 @@ class Row:
     # A ratio to the rival; in an absolute row, a bound on Headway's figure.
     target: Optional[float]
     absolute: bool = False
+    # Whether the target bounds Headway's figure less the rival's.
+    by_difference: bool = False
     # Whether to equal the target is to miss it.
     strict: bool = False
     # The key of a figure in limits.cpp.

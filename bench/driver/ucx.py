@@ -10,7 +10,7 @@ from .programs import Failure, Program, Rival
 _REPOSITORY = Path(__file__).resolve().parents[2]
 
 # The memory hooks serve only RDMA and GPUs, and add 0.4 s to each start.
-_ALWAYS = {
+ALWAYS = {
     "UCX_NET_DEVICES": "lo",
     "UCX_MEM_EVENTS": "n",
     "UCX_MEM_MMAP_HOOK_MODE": "none",
@@ -34,16 +34,16 @@ def find(program: Program, workload: str,
 
     Each is identified by a run of `workload`, which should be short.
     """
-    named = [*prefixes, *_paths_in("UCX_PREFIX")]
+    named = [*prefixes, *paths_in("UCX_PREFIX")]
     for prefix in named:
         if not _holds_ucx(prefix):
             raise Failure(f"{prefix} has no lib/libucp.so.0")
     if not program.path.exists():
         return []
 
-    usual = [_REPOSITORY / "build" / "ucx", *_paths_in("CONDA_PREFIX")]
-    environments = [_ALWAYS] + [
-        {"LD_LIBRARY_PATH": str(prefix.resolve() / "lib"), **_ALWAYS}
+    usual = [_REPOSITORY / "build" / "ucx", *paths_in("CONDA_PREFIX")]
+    environments = [ALWAYS] + [
+        {"LD_LIBRARY_PATH": str(prefix.resolve() / "lib"), **ALWAYS}
         for prefix in named + usual if _holds_ucx(prefix)]
     found: dict[str, Rival] = {}
     for environment in environments:
@@ -61,7 +61,7 @@ def over_verbs(program: Program) -> list[Rival]:
     return [Rival("UCX", "", replace(program, environment=environment))]
 
 
-def _paths_in(variable: str) -> list[Path]:
+def paths_in(variable: str) -> list[Path]:
     value = os.environ.get(variable, "")
     return [Path(path) for path in value.split(os.pathsep) if path]
 

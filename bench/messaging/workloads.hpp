@@ -9,7 +9,6 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <string>
 #include <thread>
 #include <vector>
 
@@ -28,19 +27,16 @@ inline constexpr Tag full_mask = ~Tag{0};
 inline constexpr std::size_t overlap_words = (std::size_t{32} << 20U) / sizeof(Word);
 
 // A connection to the other side. An operation lives in a `Request` that the caller owns and may
-// reuse once it has ended. Failures are thrown.
+// reuse once it has ended. Failures are thrown. `match` also needs `cancel`, and a `receive` that
+// takes a mask.
 template <class Link>
 concept Backend =
     requires(Link link, typename Link::Request request, std::span<Word> words, Tag tag) {
-      requires std::constructible_from<Link, Side&, const std::string&>;
       link.send(request, words, tag);
       link.receive(request, words, tag);
-      link.receive(request, words, tag, full_mask);
       link.wait(request);
-      link.cancel(request);
       link.progress();
       { link.test(request) } -> std::same_as<bool>;
-      { link.identity() } -> std::same_as<Identity>;
     };
 
 // Both sides call the same member, and the leader's figures count.
@@ -62,7 +58,8 @@ class Workloads {
     const auto buffer = [words = buffers[0]](std::size_t slot) {
       return std::span<Word>(&words[slot], 1);
     };
-    return {{"million_per_s", messages_per_second(window, buffer, [] { return 1U; }) / 1e6}};
+    const double rate = messages_per_second(window, buffer, [] { return 1U; });
+    return {{"million_per_s", rate / 1e6}, {"each_ns", 1e9 / rate}};
   }
 
   Figures stream() {

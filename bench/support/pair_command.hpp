@@ -23,28 +23,36 @@ struct PairCommand {
   [[nodiscard]] double seconds() const { return static_cast<double>(milliseconds) / 1e3; }
 };
 
-// `command` holds the defaults, and derives from `PairCommand` to add a `workload` and `options`.
-template <class Command, class Workload>
-Command parse_pair_command(const Parser& parser, std::span<char* const> arguments,
-                           const std::map<std::string, Workload>& workloads,
-                           std::map<std::string, std::size_t Command::*> options, Command command) {
+// `command` holds the defaults, and derives from `PairCommand` to add `options`.
+template <class Command>
+void read_pair_options(const Parser& parser, std::span<char* const> arguments,
+                       std::map<std::string, std::size_t Command::*> options, Command& command) {
   options.insert({{"--ms", &Command::milliseconds},
                   {"--size", &Command::size},
                   {"--window", &Command::window},
                   {"--trips", &Command::trips},
                   {"--stride", &Command::stride}});
-  parser.require(arguments.size() >= 2, "an argument is missing");
-  command.workload = parser.look_up(workloads, arguments[0]);
-  command.transport = arguments[1];
-  parser.read_options(arguments.subspan(2), options, command);
-  parser.require(
-      command.transport == "shm" || command.transport == "tcp" || command.transport == "verbs",
-      "the transport is shm, tcp or verbs");
+  parser.read_options(arguments, options, command);
   parser.require(command.trips >= 2, "--trips is at least 2");
   parser.require(std::min({command.milliseconds, command.size, command.window, command.stride}) > 0,
                  "--ms, --size, --window and --stride may not be 0");
   parser.require(command.size % 8 == 0 && command.stride % 8 == 0, "sizes are multiples of 8");
   parser.require(command.size <= std::size_t{1} << 30U, "--size is at most 1 GiB");
+}
+
+// Here `command` also adds a `workload`.
+template <class Command, class Workload>
+Command parse_pair_command(const Parser& parser, std::span<char* const> arguments,
+                           const std::map<std::string, Workload>& workloads,
+                           const std::map<std::string, std::size_t Command::*>& options,
+                           Command command) {
+  parser.require(arguments.size() >= 2, "an argument is missing");
+  command.workload = parser.look_up(workloads, arguments[0]);
+  command.transport = arguments[1];
+  parser.require(
+      command.transport == "shm" || command.transport == "tcp" || command.transport == "verbs",
+      "the transport is shm, tcp or verbs");
+  read_pair_options(parser, arguments.subspan(2), options, command);
   return command;
 }
 

@@ -80,7 +80,8 @@ Figures time_round_trips(Link& link, Side& side, const PairCommand& command, Pin
           {"round_trip_p999_us", quantile(times, 0.999) * 1e6}};
 }
 
-// Connects two new processes, and prints the figures that `run(workloads)` gives the leader.
+// Connects two new processes, and prints the figures that `run(workloads)` gives the leader, under
+// the link's `identity()`.
 template <class Link, class Workloads, class Command, class Run>
 void run_on_pair(const Command& command, Run run) {
   const std::chrono::seconds limit(60 + 2 * command.milliseconds / 1000);

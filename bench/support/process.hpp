@@ -48,14 +48,14 @@ class Descriptor {
   int number_;
 };
 
-// Zeroed values that stay shared across `fork`.
+// Zeroed values that stay shared across `fork`, or with all who map the same `file`.
 template <class Value>
   requires std::is_trivially_destructible_v<Value>
 class SharedArray {
  public:
-  explicit SharedArray(std::size_t count) {
+  explicit SharedArray(std::size_t count, int file = -1) {
     auto* const memory = mmap(nullptr, count * sizeof(Value), PROT_READ | PROT_WRITE,
-                              MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+                              MAP_SHARED | (file < 0 ? MAP_ANONYMOUS : 0), file, 0);
     require_system(memory != MAP_FAILED, "mmap");
     values_ = {static_cast<Value*>(memory), count};
     std::uninitialized_default_construct(values_.begin(), values_.end());
