@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 #include <string_view>
@@ -34,6 +35,14 @@ class HEADWAY_EXPORT Address {
 
   /// The address as 128 hexadecimal digits, secret included.
   [[nodiscard]] std::string to_string() const;
+
+  /// A copy that also carries `extension`, a number for the program's own use, such as a `Route`'s.
+  /// It leads to the same peer, but may have room for one network address fewer. Throws `Error` if
+  /// this is empty.
+  [[nodiscard]] Address with_extension(std::uint32_t extension) const;
+
+  /// The number that `with_extension` gave it, or else zero.
+  [[nodiscard]] std::uint32_t extension() const noexcept;
 
   /// Addresses are equal if they name the same worker in the same way.
   friend bool operator==(const Address&, const Address&) = default;

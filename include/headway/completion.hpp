@@ -26,6 +26,8 @@ struct HEADWAY_EXPORT Completion {
   Peer source{};
   /// The immediate data of a received message, if the sender gave any.
   std::optional<std::uint64_t> immediate{};
+  /// The route that a received message was sent with.
+  Route route{};
 
   /// The error as a sentence that names its cause; empty on success.
   [[nodiscard]] std::string message() const;

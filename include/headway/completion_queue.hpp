@@ -34,6 +34,25 @@ struct ReceiveManyOptions {
   std::size_t alignment = 8;
   /// If it has not ended by then, it is cancelled and completes with `Errc::timed_out`.
   Deadline deadline{};
+  /// As in `ReceiveOptions`.
+  Route route{};
+  /// The label of its entries.
+  std::uint64_t label = 0;
+};
+
+/// Which of a queue's unfinished operations to cancel: those that meet every condition.
+struct Selection {
+  /// Its context. By default, any.
+  std::optional<std::uint64_t> context{};
+  /// Its label, in the bits of `label_mask`.
+  std::uint64_t label = 0;
+  /// The bits of the label that must be equal.
+  std::uint64_t label_mask = 0;
+  /// Only a receive that still waits for a message, so that none is lost. A `receive_many` then
+  /// finishes those that it has matched.
+  bool unmatched = false;
+  /// At most this many, the oldest first.
+  std::size_t most = ~std::size_t{0};
 };
 
 /// The results of any number of one worker's operations, in the order in which they finished. It
@@ -53,6 +72,8 @@ class HEADWAY_EXPORT CompletionQueue {
     std::span<std::byte> bytes{};
     /// Whether the operation goes on, as `receive_many` does after each message.
     bool more = false;
+    /// A second word that it was added with.
+    std::uint64_t label = 0;
   };
 
   /// An empty queue for `worker`'s operations. Throws `Error` if that was moved from.
@@ -66,9 +87,9 @@ class HEADWAY_EXPORT CompletionQueue {
   /// Cancels its unfinished operations, so that their buffers are free on return.
   ~CompletionQueue();
 
-  /// Takes over `request`, finished or not, whose result will be one entry with `context`. Throws
-  /// `Error`, and leaves it alone, if it is an unfinished one of another worker.
-  void add(Request&& request, std::uint64_t context = 0);
+  /// Takes over `request`, finished or not, whose result will be one entry with `context` and
+  /// `label`. Throws `Error`, and leaves it alone, if it is an unfinished one of another worker.
+  void add(Request&& request, std::uint64_t context = 0, std::uint64_t label = 0);
 
   /// Receives matching messages into `buffer`, one after another, keeping its place among the
   /// posted receives. Each gives an entry with `more` set.
@@ -96,6 +117,8 @@ class HEADWAY_EXPORT CompletionQueue {
   /// Cancels the unfinished operations that have `context`, and returns how many there were. Their
   /// entries follow as usual. It looks at every unfinished one.
   std::size_t cancel(std::uint64_t context) noexcept;
+  /// The same for those that `selection` describes.
+  std::size_t cancel_selected(const Selection& selection) noexcept;
 
   /// How many entries there are.
   [[nodiscard]] std::size_t size() const noexcept;

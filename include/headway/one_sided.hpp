@@ -29,6 +29,7 @@ using GetPiece = BasicPiece<std::byte>;
 struct Notification {
   Tag tag = 0;                               ///< Its tag.
   std::optional<std::uint64_t> immediate{};  ///< Its immediate data.
+  Route route{};                             ///< Its route.
 };
 
 /// Options of a put.

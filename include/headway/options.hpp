@@ -29,6 +29,24 @@ inline constexpr TagMask exact_tag{~std::uint64_t{0}};
 /// The mask that compares no bit, and so matches every tag.
 inline constexpr TagMask any_tag{0};
 
+/// One of a worker's separate places where messages and receives meet.
+using Mailbox = std::uint16_t;
+
+/// Lets the parts of a program share a worker, each with all 64 bits of the tag. The default route
+/// is the fastest.
+struct Route {
+  /// A receive matches only the messages of its own mailbox.
+  Mailbox mailbox = 0;
+  /// Which part sent the message. A receive that names a peer matches only its own value; one from
+  /// any peer ignores this.
+  std::uint16_t from = 0;
+  /// Which part it is for, if several share the mailbox. No receive compares this.
+  std::uint16_t to = 0;
+
+  /// Routes are equal if all three are.
+  friend constexpr bool operator==(Route, Route) noexcept = default;
+};
+
 /// When to give up: a time, a duration from now, or never.
 class Deadline {
  public:
@@ -76,6 +94,8 @@ struct SendOptions {
   bool synchronous = false;
   /// If unfinished by then, the send is cancelled and completes with `Errc::timed_out`.
   Deadline deadline{};
+  /// Where in the peer's worker it goes. It appears in the receiver's `Completion`.
+  Route route{};
 };
 
 /// Options of a receive, probe or claim.
@@ -84,6 +104,8 @@ struct ReceiveOptions {
   TagMask mask = exact_tag;
   /// If unfinished by then, the operation is cancelled and completes with `Errc::timed_out`.
   Deadline deadline{};
+  /// The mailbox that it looks in, and which part of a named peer it listens to.
+  Route route{};
 };
 
 /// Options of an active message or a call.

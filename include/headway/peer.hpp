@@ -47,6 +47,11 @@ class HEADWAY_EXPORT Peer {
   /// The same, with options.
   inline Request send(SendBuffer buffer, Tag tag, const SendOptions& options) const noexcept;
 
+  /// Sends `buffer` only if that can finish on the spot, and returns whether it did. It cannot if
+  /// the message is large or synchronous, the connection is not open, or anything is in the way.
+  [[nodiscard]] inline bool try_send(SendBuffer buffer, Tag tag,
+                                     const SendOptions& options = {}) const noexcept;
+
   /// Sends `pieces`, joined, as one message. The list is copied; what it points to is borrowed.
   Request send_gather(std::span<const SendBuffer> pieces, Tag tag,
                       const SendOptions& options = {}) const noexcept;
@@ -74,8 +79,8 @@ class HEADWAY_EXPORT Peer {
 
   /// Polls once, and describes the matching message if one is here. If none is and none can come,
   /// the result holds the reason as its error.
-  [[nodiscard]] std::optional<Completion> try_probe(Tag tag,
-                                                    TagMask mask = exact_tag) const noexcept;
+  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, TagMask mask = exact_tag,
+                                                    Route route = {}) const noexcept;
 
   /// A matched probe: like `probe`, but moves the message into `message`, where no other receive
   /// can take it. `message` is emptied first, and borrowed like a buffer.
@@ -83,7 +88,8 @@ class HEADWAY_EXPORT Peer {
 
   /// Like `try_probe`, but empties `message` and moves what it finds into it.
   [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
-                                                    TagMask mask = exact_tag) const noexcept;
+                                                    TagMask mask = exact_tag,
+                                                    Route route = {}) const noexcept;
 
   /// Sends an active message to the peer's handler for `id`. `header` is copied, and may have up
   /// to `largest_active_header` bytes. A peer's handlers are called in the order sent.
@@ -167,7 +173,7 @@ class HEADWAY_EXPORT Peer {
   /// `Errc::cancelled`, and completed sends may be lost.
   void abort() const noexcept;
 
-  /// The transport that carries the data, `shm` or `tcp`; empty before the handshake ends. The text
+  /// The transport that carries the data, such as `shm`; empty before the handshake ends. The text
   /// is static.
   [[nodiscard]] std::string_view transport() const noexcept;
 

@@ -171,6 +171,10 @@ inline Request Peer::send(SendBuffer buffer, Tag tag, const SendOptions& options
   return {detail::send(*this, buffer.bytes(), tag, options), {buffer.bytes().size(), tag, *this}};
 }
 
+inline bool Peer::try_send(SendBuffer buffer, Tag tag, const SendOptions& options) const noexcept {
+  return detail::try_send(*this, buffer.bytes(), tag, options);
+}
+
 inline Request Peer::send_gather(std::initializer_list<SendBuffer> pieces, Tag tag,
                                  const SendOptions& options) const noexcept {
   return send_gather(std::span(pieces), tag, options);
@@ -182,8 +186,9 @@ inline Request Peer::receive(ReceiveBuffer buffer, Tag tag) const noexcept {
 
 inline Request Peer::receive(ReceiveBuffer buffer, Tag tag,
                              const ReceiveOptions& options) const noexcept {
-  detail::Outcome* const outcome = detail::receive(*this, buffer.bytes(), tag, options.mask);
-  return Request(options.deadline.never() ? outcome : detail::expire_at(outcome, options.deadline));
+  return Request(options.deadline.never() && options.route == Route{}
+                     ? detail::receive(*this, buffer.bytes(), tag, options.mask)
+                     : detail::receive(*this, buffer.bytes(), tag, options));
 }
 
 inline Request Peer::receive_scatter(std::initializer_list<ReceiveBuffer> pieces, Tag tag,

@@ -84,9 +84,9 @@ class HEADWAY_EXPORT Worker {
   }
   /// The same, with options.
   Request receive(ReceiveBuffer buffer, Tag tag, const ReceiveOptions& options) noexcept {
-    detail::Outcome* const outcome = detail::receive(home_, buffer.bytes(), tag, options.mask);
-    return Request(options.deadline.never() ? outcome
-                                            : detail::expire_at(outcome, options.deadline));
+    return Request(options.deadline.never() && options.route == Route{}
+                       ? detail::receive(home_, buffer.bytes(), tag, options.mask)
+                       : detail::receive(home_, buffer.bytes(), tag, options));
   }
 
   /// Like `Peer::receive_scatter`, from any peer.
@@ -102,14 +102,20 @@ class HEADWAY_EXPORT Worker {
   Request probe(Tag tag, const ReceiveOptions& options = {}) noexcept;
 
   /// Like `Peer::try_probe`, from any peer.
-  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, TagMask mask = exact_tag) noexcept;
+  [[nodiscard]] std::optional<Completion> try_probe(Tag tag, TagMask mask = exact_tag,
+                                                    Route route = {}) noexcept;
 
   /// Like `Peer::claim`, from any peer.
   Request claim(Message& message, Tag tag, const ReceiveOptions& options = {}) noexcept;
 
   /// Like `Peer::try_claim`, from any peer.
   [[nodiscard]] std::optional<Completion> try_claim(Message& message, Tag tag,
-                                                    TagMask mask = exact_tag) noexcept;
+                                                    TagMask mask = exact_tag,
+                                                    Route route = {}) noexcept;
+
+  /// Has `mailbox` keep no message that finds no receive, those that it holds included, or with
+  /// `false` keep them again. A sender that still waits gets `Errc::cancelled_by_peer`.
+  void refuse_unmatched(Mailbox mailbox, bool refuse = true);
 
   /// Opens `buffer` to peers until the region is deregistered; keep it alive until then. Throws
   /// `Error` if the key is taken or the worker is closed.

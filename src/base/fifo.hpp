@@ -22,10 +22,12 @@ class Fifo {
   }
   [[nodiscard]] Value& front() noexcept { return values_[head_]; }
 
-  [[nodiscard]] bool has_room() const noexcept { return size_ < mask_; }
+  [[nodiscard]] bool has_room(std::size_t count = 1) const noexcept {
+    return size_ + count <= mask_;
+  }
   // Makes room for `count` more than it holds. Throws bad_alloc.
   void make_room(std::size_t count) {
-    if (size_ + count > mask_) [[unlikely]] {
+    if (!has_room(count)) [[unlikely]] {
       grow(size_ + count + 1);
     }
   }

@@ -40,6 +40,10 @@ class Context : public base::ListNode<Context> {
   }
   void finish_leaving() noexcept;
 
+  [[nodiscard]] bool favours_this_thread() const noexcept {
+    return handover_.favours_this_thread();
+  }
+
   // Recursive, and for any length of time. The context must not be inherited.
   void hold() noexcept;
   [[nodiscard]] bool try_hold() noexcept;

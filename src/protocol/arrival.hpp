@@ -18,6 +18,7 @@ struct Description {
   Tag tag = 0;
   std::size_t size = 0;
   std::optional<std::uint64_t> immediate{};
+  Route route{};
 };
 
 struct FromPeer;
@@ -31,7 +32,7 @@ struct Arrival : Unexpected, base::ListNode<FromPeer> {
   std::uint64_t ticket = 0;    // Not zero once it is claimed.
   bool withdrawn = false;
 
-  [[nodiscard]] Description description() const noexcept { return {tag, size, immediate}; }
+  [[nodiscard]] Description description() const noexcept { return {tag, size, immediate, route}; }
   [[nodiscard]] base::MutableBytes payload() noexcept {
     return {reinterpret_cast<std::byte*>(this + 1), transfer == 0 ? size : 0};
   }
@@ -59,6 +60,7 @@ class ArrivalPool {
       arrival = new (::operator new(sizeof(Arrival) + (small ? small_payload : payload))) Arrival;
     }
     arrival->tag = message.tag;
+    arrival->route = message.route;
     arrival->size = message.size;
     arrival->immediate = message.immediate;
     arrival->transfer = transfer;

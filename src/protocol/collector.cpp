@@ -7,31 +7,43 @@
 
 namespace headway::protocol {
 
-void Collector::adopt(Operation& operation, std::uint64_t context) noexcept {
-  operation.listen(*this, context);
-  unfinished_.push_back(*operation.details);
-  ++unfinished_count_;
-}
-
 void Collector::on_finished(Operation& operation) noexcept {
   unfinished_.erase(*operation.details);
   --unfinished_count_;
-  record(operation.completion, operation.context());
-  shared_->operations.recycle(operation);
+  record(operation.completion, operation.context(), operation.details->label);
+  // The favoured thread will post the next receive, and is quickest with a spare of its own.
+  if (operation.flags == Operation::listened && shared_->context.favours_this_thread() &&
+      SpareOperations::of_this_thread().try_keep(operation)) [[likely]] {
+    operation.flags = 0;
+  } else {
+    shared_->operations.recycle(operation);
+  }
   note_change();
 }
 
-std::size_t Collector::cancel(std::optional<std::uint64_t> context) noexcept {
+std::size_t Collector::cancel(const Selection& selection) noexcept {
   // Set aside first, since ending one may end others.
   base::IntrusiveList<Details> doomed;
+  std::size_t count = 0;
   unfinished_.for_each([&](Details& details) {
-    if (context && details.context != *context) return;
+    if (count == selection.most || selection.context.value_or(details.context) != details.context ||
+        ((details.label ^ selection.label) & selection.label_mask) != 0 ||
+        (selection.unmatched && details.operation.stage != Operation::Stage::posted)) {
+      return;
+    }
     unfinished_.erase(details);
     doomed.push_back(details);
+    ++count;
   });
-  const std::size_t count = doomed.count();
-  while (const Details* const first = doomed.first())
-    protocol::cancel(first->operation, Errc::cancelled, *shared_);
+  // Each goes back first, since a `receive_many` may go on for its portions.
+  while (Details* const first = doomed.pop_front()) {
+    unfinished_.push_back(*first);
+    if (selection.unmatched) {
+      shared_->matcher.cancel(first->operation, Errc::cancelled);
+    } else {
+      protocol::cancel(first->operation, Errc::cancelled, *shared_);
+    }
+  }
   return count;
 }
 
@@ -65,7 +77,7 @@ void Collector::finish_watchers() noexcept {
 void Collector::dissolve() noexcept {
   if (shared_ == nullptr) return;
   shared_->operations.finish_all(watchers_, Errc::closed);
-  cancel(std::nullopt);
+  cancel({});
   unlink();
   shared_ = nullptr;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <headway/completion_queue.hpp>
+
 #include <cstdint>
 #include <system_error>
 
@@ -17,14 +19,20 @@ class Collector : public Listener, public base::ListNode<Collector> {
   [[nodiscard]] const Shared* worker() const noexcept { return shared_; }
 
   // Takes an unfinished operation of its worker's, which has its details and no other listener.
-  void adopt(Operation& operation, std::uint64_t context) noexcept;
+  void adopt(Operation& operation, std::uint64_t context, std::uint64_t label) noexcept {
+    operation.listen(*this, context);
+    operation.details->label = label;
+    unfinished_.push_back(*operation.details);
+    ++unfinished_count_;
+  }
   // The same for one that has finished.
-  void add_result(const Completion& completion, std::uint64_t context) noexcept {
-    record(completion, context);
+  void add_result(const Completion& completion, std::uint64_t context,
+                  std::uint64_t label) noexcept {
+    record(completion, context, label);
     note_change();
   }
-  // Cancels those with `context`, or all, and returns how many.
-  std::size_t cancel(std::optional<std::uint64_t> context) noexcept;
+  // Returns how many it cancelled.
+  std::size_t cancel(const Selection& selection) noexcept;
   [[nodiscard]] std::size_t unfinished() const noexcept { return unfinished_count_; }
 
   [[nodiscard]] virtual std::uint64_t level() const noexcept = 0;
@@ -44,7 +52,8 @@ class Collector : public Listener, public base::ListNode<Collector> {
  private:
   friend class Collectors;
 
-  virtual void record(const Completion& completion, std::uint64_t context) noexcept = 0;
+  virtual void record(const Completion& completion, std::uint64_t context,
+                      std::uint64_t label) noexcept = 0;
   void on_finished(Operation& operation) noexcept final;
   void finish_watchers() noexcept;
 

@@ -18,6 +18,9 @@ class EntryQueue : public Collector {
 
   // Before each `adopt`, `add_result` or `promise`. Throws bad_alloc.
   void make_room() { entries_.make_room(unfinished() + promised_ + 1); }
+  [[nodiscard]] bool has_room() const noexcept {
+    return entries_.has_room(unfinished() + promised_ + 1);
+  }
   // For an entry that comes later, from an operation that was not adopted.
   void promise() noexcept { ++promised_; }
   void keep_promise(const Entry& entry) noexcept {
@@ -37,8 +40,9 @@ class EntryQueue : public Collector {
   [[nodiscard]] std::uint64_t level() const noexcept override { return entries_.size(); }
 
  private:
-  void record(const Completion& completion, std::uint64_t context) noexcept override {
-    entries_.push_back({context, completion});
+  void record(const Completion& completion, std::uint64_t context,
+              std::uint64_t label) noexcept override {
+    entries_.push_back({.context = context, .completion = completion, .label = label});
   }
 
   base::Fifo<Entry> entries_;

@@ -43,12 +43,59 @@ void Inbound::drop_arrivals() noexcept {
   while (Arrival* const arrival = arrivals_.first()) release(*arrival);
 }
 
+void Inbound::take_other_tiny_messages(transport::SlotRun& run) noexcept {
+  if (refusal_) return;
+  while (!run.empty()) {
+    Operation* const receive = matcher_.oldest_posted();
+    if (receive == nullptr || receive->purpose != Operation::Purpose::receive ||
+        (receive->flags | Operation::listened) != Operation::listened) {
+      return;
+    }
+    const std::byte* payload = run.next->body.data();
+    Description message{.size = run.size_if(wire::eager_immediate) - sizeof(std::uint64_t)};
+    if (message.size <= transport::inline_capacity - sizeof(std::uint64_t)) {
+      message.immediate = base::load<std::uint64_t>(payload);
+      payload += sizeof(std::uint64_t);
+    } else if (message.size = run.size_if(wire::eager); message.size > transport::inline_capacity) {
+      return;
+    }
+    message.tag = run.next->word;
+    if (!receive->pattern.matches({&session_, message.tag, 0}) ||
+        message.size > receive->payload.front().size() ||
+        wire::eager_cost(message.size) > budget_.passable()) {
+      return;
+    }
+    matcher_.take_posted(*receive);
+    budget_.pass(wire::eager_cost(message.size));
+    bytes_received_ += message.size;
+    note_match(*receive, message, peer_);
+    base::copy_tiny(receive->payload.front().data(), {payload, message.size});
+    run.pop();
+    operations_.finish(*receive);
+  }
+}
+
+bool Inbound::on_routed(Tag tag, base::Bytes body) {
+  if (body.size() < sizeof(wire::Routing)) return false;
+  const auto routing = base::load<wire::Routing>(body.data());
+  body = body.subspan(sizeof routing);
+  Description message{.tag = tag, .route = routing.route};
+  if (routing.immediate()) {
+    if (body.size() < sizeof(std::uint64_t)) return false;
+    message.immediate = base::load<std::uint64_t>(body.data());
+    body = body.subspan(sizeof(std::uint64_t));
+  }
+  message.size = body.size();
+  matcher_.need(message.route.mailbox);
+  return on_eager(message, body);
+}
+
 bool Inbound::on_eager(const Description& message, base::Bytes payload) {
   if (refusal_) return true;
   const std::size_t cost = wire::eager_cost(payload.size());
   if (payload.size() > wire::largest_eager || !budget_.spend(cost)) return false;
   bytes_received_ += payload.size();
-  if (Operation* const receive = matcher_.take_receive(session_, message.tag, message.size)) {
+  if (Operation* const receive = matcher_.take_receive(session_, message)) {
     note_match(*receive, message, peer_);
     fill(*receive, payload);
     budget_.free(cost);
@@ -70,9 +117,10 @@ bool Inbound::on_envelope(Tag tag, const wire::Envelope& envelope) {
     return false;
   }
   if (refusal_) return true;
-  Description message{tag, envelope.size};
-  if ((envelope.flags & wire::Envelope::has_immediate) != 0) message.immediate = envelope.immediate;
-  if (Operation* const receive = matcher_.take_receive(session_, tag, message.size)) {
+  Description message{.tag = tag, .size = envelope.size, .route = envelope.routing.route};
+  if (envelope.routing.immediate()) message.immediate = envelope.immediate;
+  matcher_.need(message.route.mailbox);
+  if (Operation* const receive = matcher_.take_receive(session_, message)) {
     note_match(*receive, message, peer_);
     accept(*receive, envelope.transfer);
     return true;
@@ -136,6 +184,11 @@ void Inbound::deliver(Arrival& arrival, Operation& receive) noexcept {
 
 void Inbound::discard(Arrival& arrival) noexcept {
   if (arrival.transfer != 0) outbound_.control(wire::accept, arrival.transfer, 0);
+  release(arrival);
+}
+
+void Inbound::refuse(Arrival& arrival) noexcept {
+  if (arrival.transfer != 0) outbound_.control(wire::decline, arrival.transfer);
   release(arrival);
 }
 

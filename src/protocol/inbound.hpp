@@ -56,7 +56,7 @@ class Inbound {
           message.size = run.size_if(wire::eager);
           if (message.size > transport::inline_capacity) return false;
           message.tag = run.next->word;
-          return receive.pattern.matches(source, message.tag) &&
+          return receive.pattern.matches({source, message.tag, 0}) &&
                  message.size <= receive.payload.front().size() &&
                  wire::eager_cost(message.size) <= budget_left;
         },
@@ -75,8 +75,12 @@ class Inbound {
     operations_.note_finished(taken);
   }
 
+  // The same, less quickly, for messages with immediate data and receives that have a listener.
+  void take_other_tiny_messages(transport::SlotRun& run) noexcept;
+
   // These return false if the peer broke the protocol, and throw bad_alloc.
   [[nodiscard]] bool on_eager(const Description& message, base::Bytes payload);
+  [[nodiscard]] bool on_routed(Tag tag, base::Bytes body);
   [[nodiscard]] bool on_envelope(Tag tag, const wire::Envelope& envelope);
   // A notification whose put failed only spends its budget.
   [[nodiscard]] bool on_void_notification() noexcept;
@@ -87,9 +91,10 @@ class Inbound {
   void on_withdraw(std::uint64_t transfer) noexcept;
   [[nodiscard]] base::MutableBytes landing(std::uint64_t transfer) const noexcept;
 
-  // These two use up the arrival.
+  // These three use up the arrival.
   void deliver(Arrival& arrival, Operation& receive) noexcept;
   void discard(Arrival& arrival) noexcept;
+  void refuse(Arrival& arrival) noexcept;
   // The operation's completion has the size of the transfer.
   void accept_offer(Operation& operation, std::uint64_t transfer) noexcept;
   void decline_offer(std::uint64_t transfer) noexcept;
@@ -109,6 +114,7 @@ class Inbound {
     receive.completion.tag = message.tag;
     receive.completion.source = source;
     receive.completion.immediate = message.immediate;
+    receive.completion.route = message.route;
   }
   void fill(Operation& receive, base::Bytes payload) noexcept;
   void accept(Operation& receive, std::uint64_t transfer) noexcept;

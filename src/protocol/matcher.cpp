@@ -7,18 +7,20 @@
 namespace headway::protocol {
 
 void Matcher::post(Operation& operation, std::error_code refusal) noexcept {
-  if (Unexpected* const found = unexpected_.find(operation.pattern)) {
+  Queues& mailbox = queues(operation.pattern.mailbox);
+  if (Unexpected* const found = mailbox.unexpected.find(operation.pattern)) {
     satisfy(operation, static_cast<Arrival&>(*found));
   } else if (refusal) {
     cancel(operation, refusal);
   } else {
-    post_unmatched(operation);
+    mailbox.add(operation);
   }
 }
 
 void Matcher::post_many(Operation& many, std::error_code refusal) noexcept {
-  post_unmatched(many);
-  while (auto* const arrival = static_cast<Arrival*>(unexpected_.find(many.pattern))) {
+  Queues& mailbox = queues(many.pattern.mailbox);
+  mailbox.add(many);
+  while (auto* const arrival = static_cast<Arrival*>(mailbox.unexpected.find(many.pattern))) {
     const Portion portion = divide(many, arrival->size);
     if (portion.receive != nullptr) satisfy(*portion.receive, *arrival);
     if (!portion.goes_on) return;
@@ -30,14 +32,14 @@ Matcher::Portion Matcher::divide(Operation& many, std::size_t size) noexcept {
   SharedBuffer& buffer = SharedBuffer::of(many);
   Operation* const receive = buffer.divide(size);
   if (receive != nullptr && !buffer.is_full()) return {receive, true};
-  posted_.erase(many);
+  queues(many.pattern.mailbox).posted.erase(many);
   buffer.end({});
   return {receive, false};
 }
 
 void Matcher::cancel(Operation& operation, std::error_code reason) noexcept {
-  if (operation.stage == Operation::Stage::posted) posted_.erase(operation);
   const Pattern& pattern = operation.pattern;
+  if (operation.stage == Operation::Stage::posted) queues(pattern.mailbox).posted.erase(operation);
   operation.completion = {.tag = pattern.tag,
                           .source = pattern.source != nullptr ? pattern.source->peer() : Peer{}};
   if (operation.purpose == Operation::Purpose::receive_many) {
@@ -47,7 +49,7 @@ void Matcher::cancel(Operation& operation, std::error_code reason) noexcept {
 }
 
 void Matcher::fail_posted(const Session* source, std::error_code reason) noexcept {
-  posted_.for_each([&](Posted& posted) {
+  for_each_posted([&](Posted& posted) {
     if (source == nullptr || posted.pattern.source == source) {
       cancel(static_cast<Operation&>(posted), reason);
     }
@@ -55,24 +57,37 @@ void Matcher::fail_posted(const Session* source, std::error_code reason) noexcep
 }
 
 void Matcher::date_posted(base::Time now) noexcept {
-  for (Posted* posted = posted_.newest(); posted != nullptr; posted = posted_.before(*posted)) {
-    auto& operation = static_cast<Operation&>(*posted);
-    if (operation.dated) return;
-    operation.date(now);
+  for_each_mailbox([now](const Queues& mailbox) {
+    const PostedQueue& queue = mailbox.posted;
+    for (Posted* posted = queue.newest(); posted != nullptr; posted = queue.before(*posted)) {
+      auto& operation = static_cast<Operation&>(*posted);
+      if (operation.dated) return;
+      operation.date(now);
+    }
+  });
+}
+
+void Matcher::refuse_unmatched(Mailbox mailbox, bool refuse) noexcept {
+  queues(mailbox).refuses = refuse;
+  if (!refuse) return;
+  while (Unexpected* const held = queues(mailbox).unexpected.find({.mask = any_tag.bits})) {
+    held->source->inbound().refuse(static_cast<Arrival&>(*held));
   }
 }
 
 void Matcher::offer(Arrival& arrival) noexcept {
-  unexpected_.push(arrival);
-  while (Posted* const posted = posted_.find(arrival.source, arrival.tag)) {
+  Queues& mailbox = queues(arrival.route.mailbox);
+  mailbox.unexpected.push(arrival);
+  while (Posted* const posted = mailbox.posted.find(arrival.heading())) {
     auto* operation = static_cast<Operation*>(posted);
     if (operation->purpose == Operation::Purpose::receive_many) {
       operation = divide(*operation, arrival.size).receive;
     } else {
-      posted_.erase(*operation);
+      mailbox.posted.erase(*operation);
     }
     if (operation != nullptr && satisfy(*operation, arrival)) return;
   }
+  if (mailbox.refuses) arrival.source->inbound().refuse(arrival);
 }
 
 // Returns whether the arrival has left matching.
@@ -92,11 +107,12 @@ Completion Matcher::inspect(Arrival& arrival, Message* into) noexcept {
   Completion found{.size = arrival.size,
                    .tag = arrival.tag,
                    .source = arrival.source->peer(),
-                   .immediate = arrival.immediate};
+                   .immediate = arrival.immediate,
+                   .route = arrival.route};
   if (into == nullptr) return found;
   try {
     claimed_.emplace(++last_ticket_, &arrival);
-    unexpected_.erase(arrival);
+    queues(arrival.route.mailbox).unexpected.erase(arrival);
     arrival.ticket = last_ticket_;
     detail::Access::fill(*into, found.source, arrival.ticket);
   } catch (const std::bad_alloc&) {
@@ -109,12 +125,13 @@ void Matcher::forget(Arrival& arrival) noexcept {
   if (arrival.ticket != 0) {
     claimed_.erase(arrival.ticket);
   } else {
-    unexpected_.erase(arrival);
+    queues(arrival.route.mailbox).unexpected.erase(arrival);
   }
 }
 
 std::optional<Completion> Matcher::peek(const Pattern& pattern, Message* into) noexcept {
-  Unexpected* const found = unexpected_.find(pattern);
+  if (pattern.mailbox != 0 && !others_.contains(pattern.mailbox)) return std::nullopt;
+  Unexpected* const found = queues(pattern.mailbox).unexpected.find(pattern);
   if (found == nullptr) return std::nullopt;
   return inspect(static_cast<Arrival&>(*found), into);
 }

@@ -20,27 +20,34 @@ class Matcher {
  public:
   explicit Matcher(Operations& operations) noexcept : operations_(operations) {}
 
-  // Whether a new receive has nothing to look through.
-  [[nodiscard]] bool nothing_unexpected() const noexcept { return unexpected_.empty(); }
-  [[nodiscard]] bool nothing_posted() const noexcept { return posted_.empty(); }
+  // These five are of mailbox 0. The first says that a new receive has nothing to look through.
+  [[nodiscard]] bool nothing_unexpected() const noexcept { return first_.unexpected.empty(); }
+  [[nodiscard]] bool nothing_posted() const noexcept { return first_.posted.empty(); }
+  [[nodiscard]] Operation* oldest_posted() const noexcept {
+    return static_cast<Operation*>(first_.posted.oldest());
+  }
+  void take_posted(Operation& operation) noexcept { first_.posted.erase(operation); }
+  // `post`, for one that is known to wait.
+  void post_unmatched(Operation& operation) noexcept { first_.add(operation); }
+
+  // Must precede any other use of a mailbox but 0. Throws bad_alloc.
+  void need(Mailbox mailbox) {
+    if (mailbox != 0) others_.try_emplace(mailbox);
+  }
+  void refuse_unmatched(Mailbox mailbox, bool refuse) noexcept;
 
   // Starts a receive, probe or claim. If nothing matches, it waits, or fails with `refusal`.
   void post(Operation& operation, std::error_code refusal) noexcept;
   void post_many(Operation& many, std::error_code refusal) noexcept;
-  // The same, for one that is known to wait.
-  void post_unmatched(Operation& operation) noexcept {
-    operation.stage = Operation::Stage::posted;
-    posted_.push(operation);
-  }
   void cancel(Operation& operation, std::error_code reason) noexcept;
   // Fails what waits for `source` alone, or if that is null, everything.
   void fail_posted(const Session* source, std::error_code reason) noexcept;
 
-  // Passes the oldest receives to `take` for as long as they are `wanted`. Stops early at one that
-  // needs more than the usual.
+  // Passes the oldest receives of mailbox 0 to `take` for as long as they are `wanted`. Stops early
+  // at one that needs more than the usual.
   template <class Wanted, class Take>
   void take_plain_receives_while(Wanted wanted, Take take) noexcept {
-    posted_.take_oldest_while(
+    first_.posted.take_oldest_while(
         [&](Posted& posted) {
           auto& operation = static_cast<Operation&>(posted);
           return operation.is_plain_receive() && wanted(operation);
@@ -50,14 +57,17 @@ class Matcher {
 
   // Takes the receive that a new message belongs to. Null if there is none, or a probe or claim
   // comes first: the message must then be offered.
-  [[nodiscard]] Operation* take_receive(const Session& source, Tag tag, std::size_t size) noexcept {
-    while (auto* const operation = static_cast<Operation*>(posted_.find(&source, tag))) {
+  [[nodiscard]] Operation* take_receive(const Session& source,
+                                        const Description& message) noexcept {
+    PostedQueue& posted = queues(message.route.mailbox).posted;
+    const Heading heading{&source, message.tag, message.route.from};
+    while (auto* const operation = static_cast<Operation*>(posted.find(heading))) {
       if (operation->purpose == Operation::Purpose::receive) [[likely]] {
-        posted_.erase(*operation);
+        posted.erase(*operation);
         return operation;
       }
       if (operation->purpose != Operation::Purpose::receive_many) break;
-      if (Operation* const portion = divide(*operation, size).receive) return portion;
+      if (Operation* const portion = divide(*operation, message.size).receive) return portion;
     }
     return nullptr;
   }
@@ -76,7 +86,7 @@ class Matcher {
   template <class StatisticsFor>
   void describe(base::Time now, StatisticsFor statistics_for) {
     date_posted(now);
-    posted_.for_each([&](Posted& posted) {
+    for_each_posted([&](Posted& posted) {
       if (auto* const statistics = statistics_for(posted.pattern.source)) {
         ++statistics->posted_receives;
         consider(statistics->oldest, static_cast<Operation&>(posted), "a matching message", now);
@@ -92,12 +102,36 @@ class Matcher {
     bool goes_on;        // If not, the `receive_many` may be gone.
   };
 
+  struct Queues {
+    void add(Operation& operation) noexcept {
+      operation.stage = Operation::Stage::posted;
+      posted.push(operation);
+    }
+
+    PostedQueue posted;
+    UnexpectedQueue unexpected;
+    bool refuses = false;
+  };
+
+  Queues& queues(Mailbox mailbox) noexcept {
+    return mailbox == 0 ? first_ : others_.find(mailbox)->second;
+  }
+  template <class Visit>
+  void for_each_mailbox(Visit visit) {
+    visit(first_);
+    for (auto& [mailbox, other] : others_) visit(other);
+  }
+  template <class Visit>
+  void for_each_posted(Visit visit) {
+    for_each_mailbox([&](Queues& mailbox) { mailbox.posted.for_each(visit); });
+  }
+
   Portion divide(Operation& many, std::size_t size) noexcept;
   bool satisfy(Operation& operation, Arrival& arrival) noexcept;
   Completion inspect(Arrival& arrival, Message* into) noexcept;
 
-  PostedQueue posted_;
-  UnexpectedQueue unexpected_;
+  Queues first_;
+  std::unordered_map<Mailbox, Queues> others_;
   Operations& operations_;
   ArrivalPool arrivals_;
   std::unordered_map<std::uint64_t, Arrival*> claimed_;

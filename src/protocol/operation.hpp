@@ -66,8 +66,9 @@ struct Details : base::ListNode<> {
   explicit Details(Operation& owner) noexcept : operation(owner) {}
 
   Operation& operation;
-  Listener* listener = nullptr;  // These two count only if it is `listened`.
+  Listener* listener = nullptr;  // These three count only if it is `listened`.
   std::uint64_t context = 0;
+  std::uint64_t label = 0;
   Remote remote;
   Active active;
   memory::Place place;  // Where the adapter is to write a send.

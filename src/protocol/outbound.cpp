@@ -17,6 +17,11 @@ constexpr std::uint32_t envelopes_between_asks = 256;
 // Each envelope in either direction gives rise to two at most.
 constexpr std::size_t most_controls = 16 * wire::most_envelopes;
 
+void forget_what_was_for_the_receiver(Completion& message) noexcept {
+  message.immediate.reset();
+  message.route = {};
+}
+
 }  // namespace
 
 void Outbound::open(transport::Link& link) noexcept {
@@ -47,21 +52,23 @@ void Outbound::fail_unmatched(std::error_code reason) noexcept {
   update_clear();
 }
 
-bool Outbound::try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) noexcept {
-  const std::size_t cost = wire::eager_cost(payload.size());
-  const std::array pieces{base::bytes_of(immediate), payload};
-  if (!clear_ || payload.size() > wire::largest_eager || cost > credit_ ||
-      !link_->send(wire::eager_immediate, tag, pieces, sizeof immediate + payload.size())) {
+bool Outbound::try_send(base::Bytes payload, Tag tag, const SendOptions& options) noexcept {
+  const wire::EagerPrefix prefix(options.immediate, options.route);
+  if (!clear_ || options.synchronous || payload.size() > wire::largest_eager ||
+      wire::eager_cost(payload.size()) > credit_) {
     return false;
   }
+  if (prefix.kind() == wire::eager) return try_send(payload, tag);
+  if (!send_pair(*link_, nullptr, prefix.kind(), tag, prefix.bytes(), payload)) return false;
   spend(payload.size());
   return true;
 }
 
-bool Outbound::try_notify(Tag tag, const std::optional<std::uint64_t>& immediate) noexcept {
-  if (!clear_ || wire::eager_cost(0) > credit_ ||
-      !link_->send(wire::notification, tag,
-                   immediate ? base::bytes_of(*immediate) : base::Bytes{})) {
+// The frame has no room for a route, so one that has any follows the answer, as a message.
+bool Outbound::try_notify(const Completion& message) noexcept {
+  if (!clear_ || wire::eager_cost(0) > credit_ || message.route != Route{} ||
+      !link_->send(wire::notification, message.tag,
+                   message.immediate ? base::bytes_of(*message.immediate) : base::Bytes{})) {
     return false;
   }
   spend(0);
@@ -211,7 +218,8 @@ Outbound::Step Outbound::send_message(Operation& operation) {
 bool Outbound::send_eager(Operation& operation) {
   Completion& message = operation.completion;
   Gathered frame;
-  if (message.immediate) frame.add(base::bytes_of(*message.immediate));
+  const wire::EagerPrefix prefix(message.immediate, message.route);
+  if (prefix.kind() != wire::eager) frame.add(prefix.bytes());
   Payload payload = operation.payload;
   std::vector<std::byte> joined;
   if (std::size_t left = frame.take(payload, message.size); left > 0) {
@@ -226,11 +234,9 @@ bool Outbound::send_eager(Operation& operation) {
     }
     frame.add(joined);
   }
-  if (!frame.send(*link_, message.immediate ? wire::eager_immediate : wire::eager, message.tag)) {
-    return false;
-  }
+  if (!frame.send(*link_, prefix.kind(), message.tag)) return false;
   spend(message.size);
-  message.immediate.reset();
+  forget_what_was_for_the_receiver(message);
   retire(operation, {});
   return true;
 }
@@ -238,17 +244,18 @@ bool Outbound::send_eager(Operation& operation) {
 bool Outbound::send_envelope(Operation& operation) {
   Completion& message = operation.completion;
   if (!announce(operation, wire::envelope, message.tag, message.immediate, {})) return false;
-  message.immediate.reset();
+  forget_what_was_for_the_receiver(message);
   ++announced_count_;
   return true;
 }
 
 bool Outbound::announce(Operation& operation, wire::Kind kind, std::uint64_t word,
                         std::optional<std::uint64_t> immediate, base::Bytes header) {
-  const wire::Envelope envelope{.transfer = last_transfer_ + 1,
-                                .size = operation.completion.size,
-                                .immediate = immediate.value_or(0),
-                                .flags = immediate ? wire::Envelope::has_immediate : 0};
+  const wire::Envelope envelope{
+      .transfer = last_transfer_ + 1,
+      .size = operation.completion.size,
+      .immediate = immediate.value_or(0),
+      .routing = wire::Routing::of(immediate.has_value(), operation.completion.route)};
   const auto entry = transfers_.emplace(envelope.transfer, &operation).first;
   if (!send_pair(*link_, nullptr, kind, word, base::bytes_of(envelope), header)) {
     transfers_.erase(entry);

@@ -31,14 +31,25 @@ class Outbound {
   // any did. The caller must ask them whether to `announce_slot`.
   [[nodiscard]] const transport::SlotWriter* try_send_in_slot(base::Bytes payload,
                                                               Tag tag) noexcept {
-    transport::SlotWriter* const slots = clear_slots_;
-    const std::size_t cost = wire::eager_cost(payload.size());
-    if (slots == nullptr || payload.size() > transport::inline_capacity || cost > credit_ ||
-        !slots->has_room()) [[unlikely]] {
+    transport::SlotWriter* const slots = slots_for(payload.size(), 0);
+    if (slots == nullptr) [[unlikely]] {
       return nullptr;
     }
-    spend(payload.size());
     slots->publish(wire::eager, tag, payload);
+    return slots;
+  }
+  // The same with immediate data.
+  [[nodiscard]] const transport::SlotWriter* try_send_in_slot(base::Bytes payload, Tag tag,
+                                                              std::uint64_t immediate) noexcept {
+    transport::SlotWriter* const slots = slots_for(payload.size(), sizeof immediate);
+    if (slots == nullptr) [[unlikely]] {
+      return nullptr;
+    }
+    slots->publish(wire::eager_immediate, tag, sizeof immediate + payload.size(),
+                   [&](std::byte* to) {
+                     base::store(to, immediate);
+                     base::copy_tiny(to + sizeof immediate, payload);
+                   });
     return slots;
   }
   void announce_slot() noexcept { link_->announce(); }
@@ -53,10 +64,10 @@ class Outbound {
     spend(payload.size());
     return true;
   }
-  [[nodiscard]] bool try_send(base::Bytes payload, Tag tag, std::uint64_t immediate) noexcept;
+  [[nodiscard]] bool try_send(base::Bytes payload, Tag tag, const SendOptions& options) noexcept;
 
   // The same for a notification that directly follows its put.
-  [[nodiscard]] bool try_notify(Tag tag, const std::optional<std::uint64_t>& immediate) noexcept;
+  [[nodiscard]] bool try_notify(const Completion& message) noexcept;
 
   // The operation's completion describes the message.
   void send(Operation& operation) noexcept;
@@ -103,6 +114,16 @@ class Outbound {
   };
   enum class Step : std::uint8_t { sent, no_room, waits_for_peer };
 
+  // Spends the budget for a message that the caller must then publish. Null if no slot can take it.
+  transport::SlotWriter* slots_for(std::size_t size, std::size_t prefix) noexcept {
+    transport::SlotWriter* const slots = clear_slots_;
+    if (slots == nullptr || size > transport::inline_capacity - prefix ||
+        wire::eager_cost(size) > credit_ || !slots->has_room()) [[unlikely]] {
+      return nullptr;
+    }
+    spend(size);
+    return slots;
+  }
   void enqueue(Operation& operation) noexcept;
   // Active messages have a window of their own, and do not count towards the cap.
   void uncount_envelope(const Operation& announced) noexcept {

@@ -32,14 +32,25 @@ struct Shape {
   friend bool operator==(const Shape&, const Shape&) = default;
 };
 
+// What matching looks at in a message, within its mailbox.
+struct Heading {
+  const Session* source;
+  Tag tag;
+  std::uint16_t from;
+};
+
 // What a receive asks for.
 struct Pattern {
   Session* source = nullptr;  // Null for any.
   Tag tag = 0;
   Tag mask = exact_tag.bits;
 
-  [[nodiscard]] bool matches(const Session* from, Tag sent) const noexcept {
-    return ((sent ^ tag) & mask) == 0 && (source == nullptr || source == from);
+  Mailbox mailbox = 0;
+  std::uint16_t from = 0;
+
+  [[nodiscard]] bool matches(const Heading& message) const noexcept {
+    return ((message.tag ^ tag) & mask) == 0 &&
+           (source == nullptr || (source == message.source && from == message.from));
   }
   [[nodiscard]] Shape shape() const noexcept { return {mask, source != nullptr}; }
   [[nodiscard]] std::uint64_t hash() const noexcept { return shape().hash(source, tag); }

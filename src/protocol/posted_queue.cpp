@@ -4,21 +4,21 @@
 
 namespace headway::protocol {
 
-Posted* PostedQueue::search(const Session* source, Tag tag) noexcept {
-  if (!index_the_rest()) return walk(source, tag);
+Posted* PostedQueue::search(const Heading& message) noexcept {
+  if (!index_the_rest()) return walk(message);
   Posted* oldest = nullptr;
   for (const Group& group : groups_) {
-    const Chain& chain = buckets_[group.shape.hash(source, tag)];
+    const Chain& chain = buckets_[group.shape.hash(message.source, message.tag)];
     Posted* found = chain.first();
-    while (found != nullptr && !found->pattern.matches(source, tag)) found = chain.after(*found);
+    while (found != nullptr && !found->pattern.matches(message)) found = chain.after(*found);
     if (found != nullptr && (oldest == nullptr || found->order < oldest->order)) oldest = found;
   }
   return oldest;
 }
 
-Posted* PostedQueue::walk(const Session* source, Tag tag) const noexcept {
+Posted* PostedQueue::walk(const Heading& message) const noexcept {
   Posted* found = queue_.first();
-  while (found != nullptr && !found->pattern.matches(source, tag)) found = queue_.after(*found);
+  while (found != nullptr && !found->pattern.matches(message)) found = queue_.after(*found);
   return found;
 }
 

@@ -29,7 +29,8 @@ class PostedQueue {
     if (indexed_ == 0) queue_.pop_front_while(wanted, take);
   }
 
-  // These two give null at the end.
+  // These three give null at the end.
+  [[nodiscard]] Posted* oldest() const noexcept { return queue_.first(); }
   [[nodiscard]] Posted* newest() const noexcept { return queue_.last(); }
   [[nodiscard]] Posted* before(const Posted& posted) const noexcept {
     return queue_.before(posted);
@@ -45,9 +46,9 @@ class PostedQueue {
   }
 
   // The oldest that matches, or null.
-  [[nodiscard]] Posted* find(const Session* source, Tag tag) noexcept {
+  [[nodiscard]] Posted* find(const Heading& message) noexcept {
     Posted* const first = queue_.first();
-    return first == nullptr || first->pattern.matches(source, tag) ? first : search(source, tag);
+    return first == nullptr || first->pattern.matches(message) ? first : search(message);
   }
 
   // `visit` may erase the one that it is given.
@@ -64,8 +65,8 @@ class PostedQueue {
     std::size_t members;
   };
 
-  Posted* search(const Session* source, Tag tag) noexcept;
-  Posted* walk(const Session* source, Tag tag) const noexcept;
+  Posted* search(const Heading& message) noexcept;
+  Posted* walk(const Heading& message) const noexcept;
   bool index_the_rest() noexcept;
   void unindex(Posted& posted) noexcept;
   Group* group_of(Shape shape) noexcept;

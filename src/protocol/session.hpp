@@ -88,6 +88,7 @@ class Session final : private transport::FrameSink {
   void on_end(const Error& cause) noexcept override;
 
   bool take_tiny_tagged(transport::SlotRun& run) noexcept;
+  bool take_other_tiny_tagged(transport::SlotRun& run) noexcept;
   bool take_tiny_active(transport::SlotRun& run) noexcept;
   bool dispatch(transport::Kind kind, std::uint64_t word, base::Bytes body);
   bool dispatch_one_sided(wire::Kind kind, std::uint64_t word, base::Bytes body);

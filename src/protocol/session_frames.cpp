@@ -7,12 +7,21 @@ namespace headway::protocol {
 bool Session::on_slots(transport::SlotRun& run) noexcept {
   if (run.empty()) return true;
   if (run.size_if(wire::eager) <= transport::inline_capacity) return take_tiny_tagged(run);
+  if (run.size_if(wire::eager_immediate) <= transport::inline_capacity) {
+    return take_other_tiny_tagged(run);
+  }
   return run.size_if(wire::active) > transport::inline_capacity || take_tiny_active(run);
 }
 
 [[gnu::noinline]] bool Session::take_tiny_tagged(transport::SlotRun& run) noexcept {
   const transport::Slot* const first = run.next;
   inbound_.take_tiny_messages(run);
+  return run.next == first ? take_other_tiny_tagged(run) : !matcher_.nothing_posted();
+}
+
+[[gnu::noinline]] bool Session::take_other_tiny_tagged(transport::SlotRun& run) noexcept {
+  const transport::Slot* const first = run.next;
+  inbound_.take_other_tiny_messages(run);
   return run.next == first || !matcher_.nothing_posted();
 }
 
@@ -65,6 +74,7 @@ bool Session::dispatch(transport::Kind kind, std::uint64_t word, base::Bytes bod
       return body.size() >= word_size && inbound_.on_eager({word, body.size() - word_size,
                                                             base::load<std::uint64_t>(body.data())},
                                                            body.subspan(word_size));
+    case wire::eager_routed: return inbound_.on_routed(word, body);
     case wire::envelope:
       return body.size() == sizeof(wire::Envelope) &&
              inbound_.on_envelope(word, base::load<wire::Envelope>(body.data()));

@@ -37,7 +37,8 @@ void SharedBuffer::on_finished(Operation& portion) noexcept {
   landing_.erase(*portion.details);
   const base::MutableBytes rest = whole_.payload.front().subspan(portion.context());
   const EntryQueue::Entry entry{whole_.context(), portion.completion,
-                                rest.first(std::min(rest.size(), portion.completion.size)), true};
+                                rest.first(std::min(rest.size(), portion.completion.size)), true,
+                                whole_.details->label};
   queue_.worker()->operations.recycle(portion);
   queue_.keep_promise(entry);
   finish_if_done();

@@ -15,7 +15,7 @@ void UnexpectedQueue::erase(Unexpected& message) noexcept {
 Unexpected* UnexpectedQueue::search(const Pattern& pattern) noexcept {
   ++searches_;
   const auto matches = [&](const Unexpected& message) {
-    return pattern.matches(message.source, message.tag);
+    return pattern.matches(message.heading());
   };
   if (Index* const index = size_ > short_queue ? index_for(pattern.shape()) : nullptr) {
     const auto& chain = index->buckets[pattern.hash()];

@@ -18,8 +18,11 @@ struct Unexpected : base::ListNode<> {
     Unexpected* message;
   };
 
+  [[nodiscard]] Heading heading() const noexcept { return {source, tag, route.from}; }
+
   Session* source = nullptr;
   Tag tag = 0;
+  Route route;
   std::array<Entry, most_indexes> entries;
 };
 
@@ -39,7 +42,7 @@ class UnexpectedQueue {
   // The oldest that matches, or null.
   [[nodiscard]] Unexpected* find(const Pattern& pattern) noexcept {
     Unexpected* const oldest = queue_.first();
-    if (oldest == nullptr || pattern.matches(oldest->source, oldest->tag)) [[likely]] {
+    if (oldest == nullptr || pattern.matches(oldest->heading())) [[likely]] {
       return oldest;
     }
     return search(pattern);

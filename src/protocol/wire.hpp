@@ -1,8 +1,11 @@
 // The frames of wire version 1. docs/wire-format.md specifies them.
 #pragma once
 
+#include <headway/options.hpp>
+
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "base/bytes.hpp"
 #include "transport/link.hpp"
@@ -55,22 +58,58 @@ enum Kind : transport::Kind {
   put_more,  // Ranges. Their data follows.
   get_more,  // Ranges.
 
-  written,  // Transfer, all of whose bytes are in the place that was given.
+  written,       // Transfer, all of whose bytes are in the place that was given.
+  eager_routed,  // Tag; a Routing, any immediate data, then the payload.
 
   data = transport::bulk_kind,  // Transfer or stream; its next bytes.
 };
 
-struct Envelope {
-  static constexpr std::uint64_t has_immediate = 1;
+struct Routing {
+  static constexpr std::uint16_t has_immediate = 1;
 
+  static constexpr Routing of(bool immediate, Route route) noexcept {
+    return {immediate ? has_immediate : std::uint16_t{0}, route};
+  }
+  [[nodiscard]] constexpr bool immediate() const noexcept { return (flags & has_immediate) != 0; }
+
+  std::uint16_t flags;
+  Route route;
+};
+static_assert(sizeof(Routing) == 8);
+
+struct Envelope {
   std::uint64_t transfer;  // Counts up from 1.
   std::uint64_t size;
   std::uint64_t immediate;
-  std::uint64_t flags;
+  Routing routing;
+};
+
+// What comes before an eager message's payload, in the shortest form that says it.
+class EagerPrefix {
+ public:
+  EagerPrefix(const std::optional<std::uint64_t>& immediate, Route route) noexcept
+      : words_{Routing::of(immediate.has_value(), route), immediate.value_or(0)} {}
+
+  [[nodiscard]] Kind kind() const noexcept {
+    return routed() ? eager_routed : words_.routing.immediate() ? eager_immediate : eager;
+  }
+  [[nodiscard]] base::Bytes bytes() const noexcept {
+    return base::bytes_of(words_)
+        .first(words_.routing.immediate() ? sizeof words_ : sizeof(Routing))
+        .subspan(routed() ? 0 : sizeof(Routing));
+  }
+
+ private:
+  [[nodiscard]] bool routed() const noexcept { return words_.routing.route != Route{}; }
+
+  struct {
+    Routing routing;
+    std::uint64_t immediate;
+  } words_;
 };
 
 inline constexpr std::size_t largest_eager = 64 * base::kibibyte;
-static_assert(largest_eager + sizeof(std::uint64_t) <= transport::largest_body);
+static_assert(largest_eager + sizeof(EagerPrefix) <= transport::largest_body);
 
 // What an eager message takes from the budget: its payload, and the receiver's record of it.
 constexpr std::size_t eager_cost(std::size_t size) noexcept { return size + 256; }

@@ -82,6 +82,12 @@ HEADWAY_EXPORT Outcome* receive(Peer peer, std::span<std::byte> bytes, Tag tag,
                                 TagMask mask) noexcept;
 HEADWAY_EXPORT Outcome* receive(Home* home, std::span<std::byte> bytes, Tag tag,
                                 TagMask mask) noexcept;
+HEADWAY_EXPORT Outcome* receive(Peer peer, std::span<std::byte> bytes, Tag tag,
+                                const ReceiveOptions& options) noexcept;
+HEADWAY_EXPORT Outcome* receive(Home* home, std::span<std::byte> bytes, Tag tag,
+                                const ReceiveOptions& options) noexcept;
+HEADWAY_EXPORT bool try_send(Peer peer, std::span<const std::byte> bytes, Tag tag,
+                             const SendOptions& options) noexcept;
 // These five return null as a send does.
 HEADWAY_EXPORT Outcome* send_active(Peer peer, HandlerId id, const SendBuffer& header,
                                     std::span<const std::byte> payload) noexcept;

@@ -140,7 +140,7 @@ void Initiator::await_answers(Operation& operation) noexcept {
   if (!operation.remote().notifies) return;
   Completion& message = operation.completion;
   if (late_notifications_ == 0 && requests_ == operation.transfer + 1 &&
-      outbound_.try_notify(message.tag, message.immediate)) {
+      outbound_.try_notify(message)) {
     operation.remote().notifies = false;
     message.immediate.reset();
   } else {

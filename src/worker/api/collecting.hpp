@@ -32,14 +32,15 @@ void destroy_collector(State* state) noexcept {
 
 // Empties `request` into `state`, after `prepare`. Throws Error, and then leaves it alone.
 template <class State, class Prepare>
-void collect(State& state, Request& request, std::uint64_t context, Prepare prepare) {
+void collect(State& state, Request& request, std::uint64_t context, std::uint64_t label,
+             Prepare prepare) {
   Request finished;  // It may be another worker's, so it goes outside this one's context.
   const engine::Hold hold(state.home.context);
   if (!hold) detail::raise({.error = Errc::forked});
   auto* const operation = static_cast<Operation*>(detail::Access::outcome(request));
   prepare();
   if (operation == nullptr || operation->done.load(std::memory_order_acquire)) {
-    state.add_result(request.wait(), context);
+    state.add_result(request.wait(), context, label);
     finished = std::move(request);
     return;
   }
@@ -49,7 +50,7 @@ void collect(State& state, Request& request, std::uint64_t context, Prepare prep
   require_unheard(*operation);
   operation->need_details();
   detail::Access::disown(request);
-  state.adopt(*operation, context);
+  state.adopt(*operation, context, label);
 }
 
 // A request that completes once the collector's level is `threshold`.

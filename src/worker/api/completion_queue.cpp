@@ -29,8 +29,32 @@ CompletionQueue& CompletionQueue::operator=(CompletionQueue&& other) noexcept {
 
 CompletionQueue::~CompletionQueue() { worker::destroy_collector(state_); }
 
-void CompletionQueue::add(Request&& request, std::uint64_t context) {
-  worker::collect(*state_, request, context, [this] { state_->make_room(); });
+namespace {
+
+[[gnu::noinline]] void add_generally(detail::QueueState& state, Request& request,
+                                     std::uint64_t context, std::uint64_t label) {
+  worker::collect(state, request, context, label, [&state] { state.make_room(); });
+}
+
+}  // namespace
+
+void CompletionQueue::add(Request&& request, std::uint64_t context, std::uint64_t label) {
+  detail::QueueState& state = *state_;
+  auto* const operation = static_cast<Operation*>(detail::Access::outcome(request));
+  engine::Context& lock = state.home.context;
+  // The usual case: the favoured thread adds a plain operation that it has just started.
+  if (operation != nullptr && operation->home == &state.home) [[likely]] {
+    engine::Caller* const me = lock.try_enter_favoured();
+    if (me != nullptr && !operation->done.load(std::memory_order_relaxed) &&
+        operation->flags == 0 && operation->details && state.worker() != nullptr &&
+        state.has_room()) [[likely]] {
+      detail::Access::disown(request);
+      state.adopt(*operation, context, label);
+      if (!lock.leave_favoured(*me)) lock.finish_leaving();
+      return;
+    }
+  }
+  add_generally(state, request, context, label);
 }
 
 void CompletionQueue::receive_many(ReceiveBuffer buffer, Tag tag, std::uint64_t context,
@@ -46,10 +70,11 @@ void CompletionQueue::receive_many(ReceiveBuffer buffer, Tag tag, std::uint64_t 
       options.source ? state_->home.connection_of(*options.source) : nullptr;
   if (state_->worker() == nullptr || (options.source && source == nullptr)) {
     const Errc failure = state_->worker() == nullptr ? Errc::closed : Errc::no_such_peer;
-    return state_->add_result({.error = failure, .tag = tag}, context);
+    return state_->add_result({.error = failure, .tag = tag}, context, options.label);
   }
 
   worker::Core& core = *state_->home.core;
+  core.matcher().need(options.route.mailbox);
   Operation& many = core.operations().make_detailed(worker::Purpose::receive_many);
   try {
     many.need_extras().helper = std::make_unique<protocol::SharedBuffer>(many, *state_, options);
@@ -60,9 +85,10 @@ void CompletionQueue::receive_many(ReceiveBuffer buffer, Tag tag, std::uint64_t 
   }
   if (source != nullptr) source->want();
   many.payload = protocol::Payload(buffer.bytes());
-  many.pattern = {source != nullptr ? &source->session() : nullptr, tag, options.mask.bits};
+  many.pattern = {source != nullptr ? &source->session() : nullptr, tag, options.mask.bits,
+                  options.route.mailbox, options.route.from};
   many.completion = {.tag = tag, .source = options.source.value_or(Peer{})};
-  state_->adopt(many, context);
+  state_->adopt(many, context, options.label);
   core.matcher().post_many(many, core.refusal_for(many.pattern));
 }
 
@@ -87,8 +113,12 @@ std::size_t CompletionQueue::wait(std::span<Entry> entries, Deadline deadline) {
 Request CompletionQueue::ready() noexcept { return worker::watch_level(*state_, 1); }
 
 std::size_t CompletionQueue::cancel(std::uint64_t context) noexcept {
+  return cancel_selected({.context = context});
+}
+
+std::size_t CompletionQueue::cancel_selected(const Selection& selection) noexcept {
   const engine::Hold hold(state_->home.context);
-  return hold ? state_->cancel(context) : 0;
+  return hold ? state_->cancel(selection) : 0;
 }
 
 std::size_t CompletionQueue::size() const noexcept {

@@ -9,7 +9,8 @@ namespace headway {
 struct detail::CounterState final : protocol::Collector {
   explicit CounterState(Home& its_home) noexcept : home(its_home) {}
 
-  void record(const Completion& completion, std::uint64_t /*context*/) noexcept override {
+  void record(const Completion& completion, std::uint64_t /*context*/,
+              std::uint64_t /*label*/) noexcept override {
     add(1);
     if (!completion.error) return;
     ++failures;
@@ -41,7 +42,7 @@ Counter& Counter::operator=(Counter&& other) noexcept {
 Counter::~Counter() { worker::destroy_collector(state_); }
 
 void Counter::add(Request&& request) {
-  worker::collect(*state_, request, 0, [] {});
+  worker::collect(*state_, request, 0, 0, [] {});
 }
 
 void Counter::increment(std::uint64_t amount) noexcept {

@@ -101,7 +101,10 @@ Operation* start_access(const Visit& visit, Purpose purpose, const RemoteRegion&
     if (const Errc refusal = describe(operation); refusal != Errc{}) {
       return visit.core()->operations().finish(operation, refusal);
     }
-    if (options.notify) operation.completion.immediate = options.notify->immediate;
+    if (options.notify) {
+      operation.completion.immediate = options.notify->immediate;
+      operation.completion.route = options.notify->route;
+    }
     connection.want();
     connection.session().initiator().start(operation);
   });

@@ -14,10 +14,10 @@ using worker::Operation;
 using worker::Purpose;
 using worker::Visit;
 
-Pattern pattern_for(const Visit& visit, Tag tag, TagMask mask) noexcept {
-  if (visit.connection() == nullptr) return {nullptr, tag, mask.bits};
+Pattern pattern_for(const Visit& visit, Tag tag, TagMask mask, Route route) noexcept {
+  if (visit.connection() == nullptr) return {nullptr, tag, mask.bits, route.mailbox};
   visit.connection()->want();
-  return {&visit.connection()->session(), tag, mask.bits};
+  return {&visit.connection()->session(), tag, mask.bits, route.mailbox, route.from};
 }
 
 // `from` is a Peer, or the worker's home.
@@ -27,7 +27,8 @@ Operation* post(From from, Purpose purpose, Tag tag, const ReceiveOptions& optio
   const Visit visit(from);
   return visit.start(purpose, options.deadline, [&](Operation& operation) {
     prepare(operation);
-    operation.pattern = pattern_for(visit, tag, options.mask);
+    visit.core()->matcher().need(options.route.mailbox);
+    operation.pattern = pattern_for(visit, tag, options.mask, options.route);
     visit.core()->matcher().post(operation, visit.core()->refusal_for(operation.pattern));
   });
 }
@@ -40,10 +41,9 @@ Operation* post_receive(From from, std::span<const ReceiveBuffer> pieces, Tag ta
 }
 
 template <class From>
-[[gnu::noinline]] Operation* receive_generally(From from, base::MutableBytes bytes, Tag tag,
-                                               TagMask mask) noexcept {
-  const ReceiveBuffer whole(bytes);
-  return post_receive(from, {&whole, 1}, tag, {.mask = mask});
+[[gnu::noinline]] detail::Outcome* receive_generally(From from, base::MutableBytes bytes, Tag tag,
+                                                     TagMask mask) noexcept {
+  return detail::receive(from, bytes, tag, ReceiveOptions{.mask = mask});
 }
 
 [[gnu::noinline]] Operation* match_and_leave(detail::Home& home, engine::Caller& me,
@@ -78,12 +78,13 @@ Operation* post_probe(From from, Message* into, Tag tag, const ReceiveOptions& o
 }
 
 template <class From>
-std::optional<Completion> peek(From from, Message* into, Tag tag, TagMask mask) noexcept {
+std::optional<Completion> peek(From from, Message* into, Tag tag, TagMask mask,
+                               Route route) noexcept {
   if (into != nullptr) *into = {};
   const Visit visit(from);
   if (!visit) return Completion{.error = visit.failure()};
   worker::Core& core = *visit.core();
-  const Pattern pattern = pattern_for(visit, tag, mask);
+  const Pattern pattern = pattern_for(visit, tag, mask, route);
   core.pump().poll();
   if (std::optional<Completion> found = core.matcher().peek(pattern, into)) return found;
   const std::error_code refusal = core.refusal_for(pattern);
@@ -122,6 +123,18 @@ detail::Outcome* detail::receive(Home* home, std::span<std::byte> bytes, Tag tag
   return receive_generally(home, bytes, tag, mask);
 }
 
+detail::Outcome* detail::receive(Peer peer, std::span<std::byte> bytes, Tag tag,
+                                 const ReceiveOptions& options) noexcept {
+  const ReceiveBuffer whole(bytes);
+  return post_receive(peer, {&whole, 1}, tag, options);
+}
+
+detail::Outcome* detail::receive(Home* home, std::span<std::byte> bytes, Tag tag,
+                                 const ReceiveOptions& options) noexcept {
+  const ReceiveBuffer whole(bytes);
+  return post_receive(home, {&whole, 1}, tag, options);
+}
+
 Request Peer::receive_scatter(std::span<const ReceiveBuffer> pieces, Tag tag,
                               const ReceiveOptions& options) const noexcept {
   return Request(post_receive(*this, pieces, tag, options));
@@ -148,20 +161,29 @@ Request Worker::claim(Message& message, Tag tag, const ReceiveOptions& options) 
   return Request(post_probe(home_, &message, tag, options));
 }
 
-std::optional<Completion> Peer::try_probe(Tag tag, TagMask mask) const noexcept {
-  return peek(*this, nullptr, tag, mask);
+std::optional<Completion> Peer::try_probe(Tag tag, TagMask mask, Route route) const noexcept {
+  return peek(*this, nullptr, tag, mask, route);
 }
 
-std::optional<Completion> Worker::try_probe(Tag tag, TagMask mask) noexcept {
-  return peek(home_, nullptr, tag, mask);
+std::optional<Completion> Worker::try_probe(Tag tag, TagMask mask, Route route) noexcept {
+  return peek(home_, nullptr, tag, mask, route);
 }
 
-std::optional<Completion> Peer::try_claim(Message& message, Tag tag, TagMask mask) const noexcept {
-  return peek(*this, &message, tag, mask);
+std::optional<Completion> Peer::try_claim(Message& message, Tag tag, TagMask mask,
+                                          Route route) const noexcept {
+  return peek(*this, &message, tag, mask, route);
 }
 
-std::optional<Completion> Worker::try_claim(Message& message, Tag tag, TagMask mask) noexcept {
-  return peek(home_, &message, tag, mask);
+std::optional<Completion> Worker::try_claim(Message& message, Tag tag, TagMask mask,
+                                            Route route) noexcept {
+  return peek(home_, &message, tag, mask, route);
+}
+
+void Worker::refuse_unmatched(Mailbox mailbox, bool refuse) {
+  const Visit visit(home_);
+  if (!visit) return;
+  visit.core()->matcher().need(mailbox);
+  visit.core()->matcher().refuse_unmatched(mailbox, refuse);
 }
 
 Message::~Message() {

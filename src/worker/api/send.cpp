@@ -20,7 +20,8 @@ Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Ta
     operation.completion = {.size = operation.payload.size(),
                             .tag = tag,
                             .source = connection.peer(),
-                            .immediate = options.immediate};
+                            .immediate = options.immediate,
+                            .route = options.route};
     connection.want();
     connection.session().outbound().send(operation);
   });
@@ -29,13 +30,8 @@ Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Ta
 [[gnu::noinline]] Operation* send_generally(Peer peer, base::Bytes bytes, Tag tag,
                                             const SendOptions& options) noexcept {
   const Visit visit(peer);
-  if (visit && !options.synchronous) {
-    protocol::Outbound& outbound = visit.connection()->session().outbound();
-    if (options.immediate ? outbound.try_send(bytes, tag, *options.immediate)
-                          : outbound.try_send(bytes, tag)) {
-      return nullptr;
-    }
-  }
+  if (visit && visit.connection()->session().outbound().try_send(bytes, tag, options))
+    return nullptr;
   const SendBuffer whole(bytes);
   return start_send(visit, {&whole, 1}, tag, options);
 }
@@ -54,36 +50,68 @@ Operation* start_send(const Visit& visit, std::span<const SendBuffer> pieces, Ta
   return send_generally(peer, bytes, tag, plain);
 }
 
-[[gnu::noinline]] Operation* announce_and_leave(engine::Context& context, engine::Caller& me,
-                                                protocol::Outbound& outbound) noexcept {
+template <class Result>
+[[gnu::noinline]] Result announce_and_leave(engine::Context& context, engine::Caller& me,
+                                            protocol::Outbound& outbound, Result sent) noexcept {
   outbound.announce_slot();
   if (!context.leave_favoured(me)) context.finish_leaving();
-  return nullptr;
+  return sent;
+}
+
+[[gnu::noinline]] bool try_send_generally(Peer peer, base::Bytes bytes, Tag tag,
+                                          const SendOptions& options) noexcept {
+  const Visit visit(peer);
+  return visit && visit.connection()->session().outbound().try_send(bytes, tag, options);
+}
+
+// The usual send: the favoured thread has `publish` put it in a slot. That gives `sent`, and
+// anything else is left to `otherwise`, which must take a Hold.
+template <class Result, class Publish, class Otherwise>
+[[gnu::always_inline]] inline Result send_in_slot(Peer peer, Result sent, Publish publish,
+                                                  Otherwise otherwise) noexcept {
+  if (const detail::PeerSlot* const slot = Access::slot(peer)) [[likely]] {
+    engine::Context& context = slot->home->context;
+    engine::Caller* const me = context.try_enter_favoured();
+    if (me != nullptr && slot->generation == Access::generation(peer)) [[likely]] {
+      protocol::Outbound& outbound = slot->connection->session().outbound();
+      if (const transport::SlotWriter* const slots = publish(outbound)) [[likely]] {
+        if (slots->needs_announcing()) [[unlikely]] {
+          return announce_and_leave(context, *me, outbound, sent);
+        }
+        return context.leave_favoured(*me) ? sent : context.finish_leaving(sent);
+      }
+    }
+  }
+  return otherwise();
+}
+
+[[gnu::always_inline]] inline const transport::SlotWriter* publish_with(
+    protocol::Outbound& outbound, base::Bytes bytes, Tag tag, const SendOptions& options) noexcept {
+  if (options.synchronous || options.route != Route{}) return nullptr;
+  return options.immediate ? outbound.try_send_in_slot(bytes, tag, *options.immediate)
+                           : outbound.try_send_in_slot(bytes, tag);
 }
 
 }  // namespace
 
 detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag) noexcept {
-  if (const PeerSlot* const slot = Access::slot(peer)) [[likely]] {
-    engine::Context& context = slot->home->context;
-    engine::Caller* const me = context.try_enter_favoured();
-    if (me != nullptr && slot->generation == Access::generation(peer)) [[likely]] {
-      protocol::Outbound& outbound = slot->connection->session().outbound();
-      if (const transport::SlotWriter* const slots = outbound.try_send_in_slot(bytes, tag))
-          [[likely]] {
-        if (slots->needs_announcing()) [[unlikely]] {
-          return announce_and_leave(context, *me, outbound);
-        }
-        return context.leave_favoured(*me) ? nullptr : context.finish_leaving<Outcome*>(nullptr);
-      }
-    }
-  }
-  return send_through_link(peer, bytes, tag);
+  return send_in_slot<Outcome*>(
+      peer, nullptr, [&](auto& outbound) { return outbound.try_send_in_slot(bytes, tag); },
+      [&] { return send_through_link(peer, bytes, tag); });
 }
 
 detail::Outcome* detail::send(Peer peer, std::span<const std::byte> bytes, Tag tag,
                               const SendOptions& options) noexcept {
-  return send_generally(peer, bytes, tag, options);
+  return send_in_slot<Outcome*>(
+      peer, nullptr, [&](auto& outbound) { return publish_with(outbound, bytes, tag, options); },
+      [&] { return send_generally(peer, bytes, tag, options); });
+}
+
+bool detail::try_send(Peer peer, std::span<const std::byte> bytes, Tag tag,
+                      const SendOptions& options) noexcept {
+  return send_in_slot(
+      peer, true, [&](auto& outbound) { return publish_with(outbound, bytes, tag, options); },
+      [&] { return try_send_generally(peer, bytes, tag, options); });
 }
 
 Request Peer::send_gather(std::span<const SendBuffer> pieces, Tag tag,

@@ -17,6 +17,7 @@ namespace headway::worker {
 namespace {
 
 constexpr std::uint8_t address_version = 1;
+constexpr std::uint8_t has_extension = 0x80;  // Beside the version. It takes the end of `hosts`.
 constexpr std::uint32_t network_mask = 0xff'ffff;
 
 struct Layout {
@@ -30,6 +31,12 @@ struct Layout {
   std::array<std::byte, 32> hosts;
 };
 static_assert(sizeof(Layout) == Address::size);
+
+constexpr std::size_t extension_start = sizeof(Layout::hosts) - sizeof(std::uint32_t);
+
+std::size_t room_for_hosts(const Layout& layout) {
+  return (layout.version & has_extension) != 0 ? extension_start : layout.hosts.size();
+}
 
 // CRC-8, so that any one damaged byte is noticed.
 std::uint32_t check_of(Layout layout) {
@@ -65,7 +72,7 @@ int rank(const os::InterfaceAddress& address) {
 Contact Contact::from(const Address& address) {
   if (address == Address{}) throw malformed("it is empty");
   const auto layout = base::load<Layout>(address.bytes().data());
-  if (layout.version != address_version) {
+  if ((layout.version & ~has_extension) != address_version) {
     throw malformed(fmt::format("it is damaged, or has version {}; this library reads version {}",
                                 layout.version, address_version));
   }
@@ -74,7 +81,8 @@ Contact Contact::from(const Address& address) {
   }
   Contact contact{layout.identity, layout.secret, layout.port,
                   layout.network_and_check & network_mask};
-  base::Bytes rest = layout.hosts;
+  contact.extension = address.extension();
+  base::Bytes rest = std::span(layout.hosts).first(room_for_hosts(layout));
   for (unsigned families = layout.families; families > 1; families >>= 1U) {
     os::Endpoint& host = contact.hosts.emplace_back();
     host.v6 = (families & 1U) != 0;
@@ -88,7 +96,9 @@ Contact Contact::from(const Address& address) {
 
 Address Contact::to_address() const {
   Layout layout{address_version, 0, port, network, identity, secret, {}};
-  base::MutableBytes room = layout.hosts;
+  if (extension != 0) layout.version |= has_extension;
+  base::store(&layout.hosts[extension_start], extension);
+  base::MutableBytes room = std::span(layout.hosts).first(room_for_hosts(layout));
   unsigned families = 0;
   unsigned count = 0;
   for (const os::Endpoint& host : hosts) {
@@ -175,6 +185,18 @@ Address Address::from_string(std::string_view text) {
     }
   }
   return from_bytes(base::bytes_of(bytes));
+}
+
+Address Address::with_extension(std::uint32_t extension) const {
+  worker::Contact contact = worker::Contact::from(*this);
+  contact.extension = extension;
+  return contact.to_address();
+}
+
+std::uint32_t Address::extension() const noexcept {
+  const auto layout = std::bit_cast<worker::Layout>(bytes_);
+  if ((layout.version & worker::has_extension) == 0) return 0;
+  return base::load<std::uint32_t>(&layout.hosts[worker::extension_start]);
 }
 
 std::string Address::to_string() const {

@@ -30,6 +30,7 @@ struct Contact {
   std::uint16_t port = 0;
   std::uint32_t network = 0;  // A hint that loopback will reach it.
   std::vector<os::Endpoint> hosts{};
+  std::uint32_t extension = 0;
 };
 
 // The `network` of this process.
