@@ -16,6 +16,11 @@ if(HEADWAY_PROGRAM)
   install(TARGETS headway_program)
 endif()
 
+if(TARGET headway_provider)
+  set_property(TARGET headway_provider APPEND PROPERTY INSTALL_RPATH "$ORIGIN/..")
+  install(TARGETS headway_provider LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/libfabric)
+endif()
+
 install(EXPORT headway-targets NAMESPACE headway:: DESTINATION ${package_dir})
 configure_package_config_file(cmake/headway-config.cmake.in package/headway-config.cmake
   INSTALL_DESTINATION ${package_dir})

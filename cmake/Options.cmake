@@ -1,6 +1,9 @@
 # What a build can choose. The defaults give an embedding project the library and nothing else.
 
 option(HEADWAY_PROGRAM "Build the headway program" ${PROJECT_IS_TOP_LEVEL})
+include(CMakeDependentOption)
+cmake_dependent_option(HEADWAY_PROVIDER "Build the libfabric provider, if libfabric is found"
+  ${PROJECT_IS_TOP_LEVEL} LINUX OFF)
 option(HEADWAY_INSTALL "Generate install rules" ${PROJECT_IS_TOP_LEVEL})
 option(HEADWAY_UNITY "Compile the library as a few large units, which is quicker to build and to run" ON)
 option(HEADWAY_WERROR "Treat compiler warnings as errors" OFF)

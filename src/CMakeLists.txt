@@ -76,6 +76,16 @@ if(NOT HEADWAY_SANITIZE)
 endif()
 generate_export_header(headway EXPORT_FILE_NAME ${PROJECT_BINARY_DIR}/include/headway/export.hpp)
 
+if(HEADWAY_PROVIDER)
+  # The oldest whose headers have every slot that the provider fills.
+  pkg_check_modules(headway_libfabric IMPORTED_TARGET GLOBAL libfabric>=1.17)
+  if(headway_libfabric_FOUND)
+    add_subdirectory(libfabric)
+  else()
+    message(STATUS "The libfabric provider is left out: libfabric 1.17 or later was not found")
+  endif()
+endif()
+
 if(HEADWAY_PROGRAM)
   add_subdirectory(cli)
 endif()

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <system_error>
+
+#include "domain.hpp"
+
+namespace headway::libfabric {
+
+// Under its router's lock, which the program's calls take.
+class Counter final : public Object<fid_cntr> {
+ public:
+  Counter(Domain& domain, const fi_cntr_attr& attributes, void* context);
+  ~Counter();
+
+  [[nodiscard]] Domain& domain() const noexcept { return *domain_; }
+  // For the router.
+  void count(std::error_code error) noexcept { ++(error ? now_.failures : now_.successes); }
+
+  [[nodiscard]] bool may_sleep();
+  int control(int command, void* argument) { return descriptor_.control(command, argument); }
+
+ private:
+  struct Values {
+    std::uint64_t successes = 0;
+    std::uint64_t failures = 0;
+
+    friend bool operator==(const Values&, const Values&) = default;
+  };
+  using Which = std::uint64_t Values::*;
+
+  template <Which which>
+  std::uint64_t read();
+  template <Which which, bool adds>
+  int change(std::uint64_t value);
+  int wait(std::uint64_t threshold, int timeout);
+
+  Use<Domain> domain_;
+  Router& router_;
+  Values now_;
+  Values seen_;  // By the program.
+  WaitDescriptor descriptor_;
+};
+
+}  // namespace headway::libfabric

@@ -1,0 +1,162 @@
+// Where each result goes.
+#include "address_vector.hpp"
+#include "completion_queue.hpp"
+#include "counter.hpp"
+#include "router.hpp"
+
+namespace headway::libfabric {
+namespace {
+
+// Its answer shows that the peer has all that was sent before.
+constexpr HandlerId confirmation_handler = 1;
+
+void add_data(fi_cq_tagged_entry& entry, const Completion& message) noexcept {
+  if (!message.immediate) return;
+  entry.flags |= FI_REMOTE_CQ_DATA;
+  entry.data = *message.immediate;
+}
+
+fi_addr_t source_of(const Completion& message, const Bindings& to) noexcept {
+  return to.gives_sources ? to.addresses->find(message.source, message.route.from)
+                          : FI_ADDR_NOTAVAIL;
+}
+
+}  // namespace
+
+Router::Router(Worker& worker) : worker_(worker), queue_(worker) {
+  worker.on_active(confirmation_handler,
+                   [](ActiveMessage& question) { question.reply({}).detach(); });
+  await_remote_writes();
+}
+
+void Router::collect() noexcept {
+  for (;;) {
+    const std::size_t count = queue_.drain(batch_);
+    for (const Entry& entry : std::span(batch_).first(count)) route(entry);
+    if (count < batch_.size()) return;
+  }
+}
+
+void Router::finish_send(Peer peer, Label label, ContextWord context) {
+  const std::scoped_lock held(lock_);
+  stir();
+  route_transmit({.source = peer}, label, context);
+}
+
+void Router::finish_peek(const Completion& found, Label label, ContextWord context) {
+  const std::scoped_lock held(lock_);
+  stir();
+  route_receive({.context = context, .completion = found}, label);
+}
+
+inline void Router::route(const Entry& entry) noexcept {
+  const Label label(entry.label);
+  if (label.kind() >= Kind::send) {
+    if (label.has(Label::recorded)) return route_part(entry, label);
+    return route_transmit(entry.completion, label, entry.context);
+  }
+  if (label.kind() == Kind::remote_write) return route_remote_write(entry);
+  if (label.kind() != Kind::none) route_receive(entry, label);
+}
+
+inline void Router::route_receive(const Entry& entry, Label label) noexcept {
+  const Completion& message = entry.completion;
+  const Bindings* to = bindings(label.endpoint());
+  if (to == nullptr) return;
+  if (message.route.to != label.endpoint()) [[unlikely]] {
+    const Bindings* const sharer = bindings(message.route.to);
+    if (sharer != nullptr && sharer->receiver == label.endpoint()) to = sharer;
+  }
+
+  fi_cq_tagged_entry result{.op_context = std::bit_cast<void*>(entry.context),
+                            .flags = flags_of(label.kind()),
+                            .len = std::min(message.size, label.capacity()),
+                            .tag = message.tag};
+  add_data(result, message);
+  Counter* counter = to->counter(label.kind());
+  bool reported = label.has(Label::reported) || !to->receive.selective;
+  if (label.kind() == Kind::multi_receive) [[unlikely]] {
+    result.buf = entry.bytes.data();
+    result.len = entry.bytes.size();
+    if (!entry.more) {
+      result.flags = message.error ? result.flags | FI_MULTI_RECV : FI_MULTI_RECV;
+      counter = nullptr;
+      reported = true;
+    }
+  }
+  if (counter != nullptr) counter->count(message.error);
+  CompletionQueue* const queue = to->receive.queue.get();
+  if (queue == nullptr) return;
+  if (message.error) [[unlikely]] {
+    return queue->add_failure(result, message);
+  }
+  if (reported) queue->add(result, source_of(message, *to));
+}
+
+inline void Router::route_transmit(const Completion& completion, Label label,
+                                   ContextWord context) noexcept {
+  const Bindings* const to = bindings(label.endpoint());
+  if (to == nullptr ||
+      (label.has(Label::unconfirmed) && start_confirming(completion, label, context))) {
+    return;
+  }
+  // A peer that closes in order before it confirms a message has taken it, or would never have.
+  const bool failed =
+      completion.error && !(label.is_confirming() && completion.error == Errc::peer_closed);
+  if (Counter* const counter = to->counter(label.kind())) {
+    counter->count(failed ? completion.error : std::error_code{});
+  }
+  CompletionQueue* const queue = to->transmit.queue.get();
+  if (queue == nullptr) return;
+  const fi_cq_tagged_entry result{.op_context = std::bit_cast<void*>(context),
+                                  .flags = flags_of(label.kind())};
+  if (failed) [[unlikely]] {
+    return queue->add_failure(result, completion);
+  }
+  if (label.has(Label::reported)) queue->add(result, FI_ADDR_NOTAVAIL);
+}
+
+// A message that has been written to shared memory is with the peer already.
+bool Router::start_confirming(const Completion& sent, Label label, ContextWord context) noexcept {
+  if (sent.error || sent.source.transport() == "shm") return false;
+  const Label confirming = label.confirming();
+  try {
+    add(sent.source.call(confirmation_handler, {}, {}, {}), confirming, context);
+  } catch (const std::bad_alloc&) {
+    route_transmit({.error = std::make_error_code(std::errc::not_enough_memory)}, confirming,
+                   context);
+  }
+  return true;
+}
+
+void Router::route_part(const Entry& entry, Label label) noexcept {
+  auto* const record = std::bit_cast<Record*>(entry.context);
+  if (!record->result.error) record->result = entry.completion;
+  if (--record->parts > 0) return;
+  const std::unique_ptr<Record> last_use(record);
+  recorded_bytes_ -= cost_of(*record);
+  route_transmit(record->result, label.without(Label::recorded), record->context);
+}
+
+void Router::await_remote_writes() {
+  queue_.receive_many(notices_, 0, 0,
+                      {.mask = any_tag,
+                       .route = {remote_write_mailbox},
+                       .label = Label(Kind::remote_write, offer::most_endpoints).word()});
+}
+
+void Router::route_remote_write(const Entry& entry) noexcept {
+  const Completion& notice = entry.completion;
+  try {
+    if (!entry.more && !notice.error) await_remote_writes();
+  } catch (...) {
+    current_code();
+  }
+  const Bindings* const to = bindings(notice.route.to);
+  if (!entry.more || notice.error || to == nullptr || !to->receive.queue) return;
+  fi_cq_tagged_entry result{.flags = flags_of(Kind::remote_write), .len = notice.tag};
+  add_data(result, notice);
+  to->receive.queue->add(result, source_of(notice, *to));
+}
+
+}  // namespace headway::libfabric
