@@ -10,7 +10,10 @@ target_link_libraries(provider_tests PRIVATE
   PkgConfig::headway_libfabric headway::headway ${CMAKE_DL_LIBS})
 target_compile_definitions(provider_tests PRIVATE
   "PROVIDER_DIRECTORY=\"$<TARGET_FILE_DIR:headway_provider>\"")
-set_target_properties(provider_tests PROPERTIES UNITY_BUILD ${HEADWAY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+set_target_properties(provider_tests PROPERTIES
+  UNITY_BUILD ${HEADWAY_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+# Checks in the test bodies would add a third to the time to compile. The provider keeps its own.
+target_compile_options(provider_tests PRIVATE -fno-sanitize=undefined)
 add_dependencies(provider_tests headway_provider)
 
 function(headway_provider_test name filter)
@@ -30,8 +33,8 @@ foreach(file IN LISTS tests)
   headway_provider_test(${name} ${filter})
 endforeach()
 
-# The same binaries under the libfabric of each further MPI. A sanitizer's runtime would be
-# replaced by the prefix's too.
+# The same binaries under the libfabric of each further MPI. Not with a sanitizer, whose runtime
+# the prefix might replace too.
 string(REPLACE ":" ";" prefixes "$ENV{TEST_MPI_PREFIXES}")
 foreach(prefix IN LISTS prefixes)
   if(EXISTS ${prefix}/lib/libfabric.so.1 AND NOT HEADWAY_SANITIZE)

@@ -238,34 +238,40 @@ TEST(Unloading, ClosingEverythingLeavesNoThreadOrDescriptor) {
   expect_eq(open_descriptors(), descriptors);
 }
 
-// libfabric unloads a provider only as it ends itself, so this takes its part, in a process where
-// it has not loaded the provider.
-TEST(Unloading, TheProviderLeavesNoThreadWhateverWasLeftOpen) {
-  if (Process::parent() == nullptr) return Process::spawn().join();
-  for (const bool closes : {true, false}) {
-    void* library = dlopen(PROVIDER_DIRECTORY "/libheadway-fi.so", RTLD_NOW);
-    must(library == nullptr);
-    const fi_provider* provider =
-        reinterpret_cast<fi_provider* (*)()>(dlsym(library, "fi_prov_ini"))();
-    Info info;
-    must(provider->getinfo(api_version, nullptr, nullptr, 0, nullptr, info.out()));
-    expect(!has_threads());
-    Owned<fid_fabric> fabric;
-    must(provider->fabric(info->fabric_attr, fabric.out(), nullptr));
-    fabric->api_version = api_version;
-    Owned<fid_domain> domain;
-    must(fi_domain(fabric, info, domain.out(), nullptr));
-    expect(eventually(has_threads));
-    if (closes) {
-      domain.close();
-      fabric.close();
-    }
-    provider->cleanup();
-    must(dlclose(library));
-    expect(eventually([] { return !has_threads(); }));
-    // What is still open stays reachable from here, so it is no leak.
-    if (!closes) std::exit(0);  // NOLINT(concurrency-mt-unsafe)
+// libfabric unloads a provider only as it ends itself, so this plays its part. It needs a process
+// in which libfabric has not loaded the provider.
+void load_use_and_unload(bool closes) {
+  void* library = dlopen(PROVIDER_DIRECTORY "/libheadway-fi.so", RTLD_NOW);
+  must(library == nullptr);
+  const fi_provider* provider =
+      reinterpret_cast<fi_provider* (*)()>(dlsym(library, "fi_prov_ini"))();
+  Info info;
+  must(provider->getinfo(api_version, nullptr, nullptr, 0, nullptr, info.out()));
+  expect(!has_threads());
+  fid_fabric* fabric = nullptr;
+  must(provider->fabric(info->fabric_attr, &fabric, nullptr));
+  fid_domain* domain = nullptr;
+  must(fi_domain(fabric, info, &domain, nullptr));
+  expect(eventually(has_threads));
+  if (closes) {
+    must(fi_close(&domain->fid));
+    must(fi_close(&fabric->fid));
   }
+  provider->cleanup();
+  must(dlclose(library));
+  expect(eventually([] { return !has_threads(); }));
+}
+
+TEST(Unloading, TheProviderLeavesNothing) {
+  if (Process::parent() == nullptr) return Process::spawn().join();
+  load_use_and_unload(true);
+  load_use_and_unload(true);
+}
+
+TEST(Unloading, TheProviderLeavesNoThreadOfADomainThatIsStillOpen) {
+  if (Process::parent() == nullptr) return Process::spawn().join();
+  load_use_and_unload(false);
+  std::_Exit(0);  // The domain is this test's own leak.
 }
 
 }  // namespace

@@ -5,7 +5,12 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "support/build.hpp"
 #include "support/process.hpp"
+
+// NOLINTNEXTLINE(readability-identifier-naming): ThreadSanitizer's.
+extern "C" void AnnotateBenignRaceSized(const char* file, int line, const volatile void* start,
+                                        std::size_t size, const char* description);
 
 namespace headway::test {
 namespace {
@@ -44,6 +49,12 @@ Info query(const fi_info* hints, const char* node, const char* service, std::uin
   Info info;
   must(fi_getinfo(api_version, node, service, flags, hints, info.out()), where);
   return info;
+}
+
+void allow_remote_access(std::span<std::byte> bytes) {
+  if constexpr (thread_sanitizer) {
+    AnnotateBenignRaceSized(__FILE__, __LINE__, bytes.data(), bytes.size(), "a region");
+  }
 }
 
 Node::Node(Info from) : info(std::move(from)) {
@@ -103,6 +114,7 @@ Owned<fid_ep> Node::open_endpoint() const {
 
 Owned<fid_mr> Node::expose(std::span<std::byte> bytes, std::uint64_t key,
                            std::uint64_t access) const {
+  allow_remote_access(bytes);
   Owned<fid_mr> region;
   must(fi_mr_reg(domain, bytes.data(), bytes.size(), access, 0, key, 0, region.out(), nullptr));
   return region;

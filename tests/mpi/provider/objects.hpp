@@ -69,6 +69,10 @@ class Variable {
   const char* name_;
 };
 
+// Keeps ThreadSanitizer off memory that another domain of this process accesses. What orders those
+// accesses is in shared memory that each domain maps for itself, so it cannot see that.
+void allow_remote_access(std::span<std::byte> bytes);
+
 // A domain, with its fabric and one address table.
 struct Node {
   explicit Node(Info from = query(hints_for()));

@@ -9,6 +9,8 @@ namespace {
 // Nothing calls the target's domain in these tests, unless it has an entry to read.
 class Rma : public Pair {
  protected:
+  Rma() { allow_remote_access(in); }
+
   static constexpr std::uint64_t key = 0xffff'8000'0000'0001;
 
   // Calls fi_writemsg or fi_readmsg with two local pieces.
