@@ -57,4 +57,4 @@ for step in (objects, buffers, collectives, window):
     world.Barrier()
 moved = 2 * sum(SIZES)
 os.write(1, f"passed: host={socket.gethostname()} pid={os.getpid()} sent={moved} received={moved} "
-            f"accessed={SIZES[-1]} accesses=1\n".encode())
+            "accesses=1\n".encode())

@@ -13,6 +13,7 @@ from installations import prefixes
 from traffic import Moved
 
 CONTROL_PORT = 7592  # Below those that the system hands out.
+LARGEST_PING = 6 << 20
 
 
 def copies_of(tool: str) -> Iterator[list[str]]:
@@ -64,9 +65,8 @@ class Tools(unittest.TestCase):
                 self.assertRegex(result.output, r":headway:.*FI_EP_RDM")
 
     def ping_pong(self, mode: str) -> None:
-        # Without a size it tries them all, up to 6 MiB.
-        rounds, size = (20, "all") if launcher.FULL else (2, "all")
-        options = ["-p", "headway", "-e", "rdm", "-m", mode, "-c", "-I", str(rounds), "-S", size]
+        rounds = 20 if launcher.FULL else 2
+        options = ["-p", "headway", "-e", "rdm", "-m", mode, "-c", "-I", str(rounds), "-S", "all"]
         for program, transport in product(copies_of("fi_pingpong"), ("shm", "tcp")):
             command, variables = [*program, *options], launcher.over(transport)
             with (self.subTest(program, transport=transport),
@@ -74,7 +74,7 @@ class Tools(unittest.TestCase):
                 await_listening(server)
                 client = launcher.run([*command, "-P", str(CONTROL_PORT), "127.0.0.1"], variables)
                 client.check_succeeded()
-                moved = Moved(sent=rounds * (6 << 20), received=rounds * (6 << 20))
+                moved = Moved(sent=rounds * LARGEST_PING, received=rounds * LARGEST_PING)
                 for result in (client, server.finish()):
                     result.check_carried(1, moved, {transport})
 

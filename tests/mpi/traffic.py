@@ -27,8 +27,7 @@ class Moved:
 
     sent: int = 0
     received: int = 0
-    accessed: int = 0  # Bytes put, got or accumulated in other ranks' windows.
-    accesses: int = 0  # The calls that did so.
+    accesses: int = 0  # Puts, gets and atomics.
 
 
 def _records(text: str, start: str) -> list[tuple[Process, dict[str, str]]]:
@@ -50,18 +49,15 @@ def read_report(text: str) -> dict[Process, Traffic]:
 def read_tallies(output: str) -> dict[Process, Moved]:
     """Each rank of the scenario program ends, if it passed, by printing what it moved."""
     return {
-        process: Moved(*(int(record[key]) for key in ("sent", "received", "accessed", "accesses")))
+        process: Moved(*(int(record[key]) for key in ("sent", "received", "accesses")))
         for process, record in _records(output, "passed")
     }
 
 
 def check_carried(traffic: Traffic, moved: Moved, transports: Collection[str]) -> None:
     """Fails unless Headway carried all of `moved`, and on none but these transports."""
-    sent, received = traffic.sent.total(), traffic.received.total()
-    # An MPI may turn one-sided calls into messages.
-    one_sided = (traffic.accesses.total() >= moved.accesses
-                 or sent + received >= moved.sent + moved.received + moved.accessed)
-    if sent < moved.sent or received < moved.received or not one_sided:
+    if (traffic.sent.total() < moved.sent or traffic.received.total() < moved.received
+            or traffic.accesses.total() < moved.accesses):
         raise AssertionError(f"some of {moved} went round Headway, which carried {traffic}")
     if not traffic.transports <= set(transports):
         raise AssertionError(f"expected only {sorted(transports)}, but Headway carried {traffic}")

@@ -48,9 +48,9 @@ Tally& tally() {
   return instance;
 }
 
-void count_exchanged(std::int64_t sent, std::int64_t received) {
+void count_exchanged(std::int64_t sent, std::int64_t received, [[maybe_unused]] int peer) {
 #ifdef MPICH
-  if (ranks() == 1) return;  // MPICH serves a communicator of one rank without its network module.
+  if (peer == rank()) return;  // MPICH copies a rank's messages to itself.
 #endif
   tally().sent += sent;
   tally().received += received;
@@ -135,7 +135,7 @@ MPI_Status Exchange::receive(int from, int tag, MPI_Comm communicator) {
 void Exchange::verify(Place place) const {
   check_same(std::span(in_).first(out_.size()), pattern(size_, from_, seed_), place);
   check_same(std::span(in_).subspan(out_.size()), blank(guard_size), place);
-  count_exchanged(size_, size_);
+  count_exchanged(size_, size_, from_);
 }
 
 void Exchange::reseed(int seed) {

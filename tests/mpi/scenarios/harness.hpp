@@ -49,11 +49,10 @@ std::vector<int> sizes();
 struct Tally {
   std::atomic<std::int64_t> sent = 0;
   std::atomic<std::int64_t> received = 0;
-  std::atomic<std::int64_t> accessed = 0;
   std::atomic<std::int64_t> accesses = 0;
 };
 Tally& tally();
-void count_exchanged(std::int64_t sent, std::int64_t received);
+void count_exchanged(std::int64_t sent, std::int64_t received, int peer = left());
 
 // A failed check ends the job, as does a failed MPI call.
 using Place = std::source_location;

@@ -54,9 +54,8 @@ Scenarios choose(std::span<char*> names) {
 void print_tally() {
   std::array<char, 256> host{};
   gethostname(host.data(), host.size() - 1);
-  std::printf("passed: host=%s pid=%d sent=%ld received=%ld accessed=%ld accesses=%ld\n",
-              host.data(), getpid(), tally().sent.load(), tally().received.load(),
-              tally().accessed.load(), tally().accesses.load());
+  std::printf("passed: host=%s pid=%d sent=%ld received=%ld accesses=%ld\n", host.data(), getpid(),
+              tally().sent.load(), tally().received.load(), tally().accesses.load());
 }
 
 int run_scenarios(std::span<char*> names) {

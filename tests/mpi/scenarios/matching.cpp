@@ -123,7 +123,7 @@ void wildcards() {
       heard[static_cast<std::size_t>(source)] = true;
       in.resize(static_cast<std::size_t>(size));
       check_same(in, pattern(size, source, base));
-      count_exchanged(mine.size(), size);
+      count_exchanged(mine.size(), size, source);
     }
     wait_for(sends);
     barrier();

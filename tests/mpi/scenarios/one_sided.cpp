@@ -57,7 +57,7 @@ void put_and_get(Memory memory) {
       for (const auto& [offset, size] : pieces) {
         MPI_Put(out.data() + offset, size, MPI_BYTE, right(), window.at(right(), offset), size,
                 MPI_BYTE, window);
-        window.count_access(right(), size);
+        window.count_access(right());
       }
     });
     check_same(window.load(end + 1), image(left(), seed));
@@ -67,7 +67,7 @@ void put_and_get(Memory memory) {
       for (const auto& [offset, size] : pieces) {
         MPI_Get(in.data() + offset, size, MPI_BYTE, right(), window.at(right(), offset), size,
                 MPI_BYTE, window);
-        window.count_access(right(), size);
+        window.count_access(right());
       }
     });
     check_same(in, out);
@@ -89,8 +89,8 @@ void strided_put_and_get(Memory memory) {
     });
     check_same(window.load(far.extent()), far.spread(pattern(far.size(), left(), unit)));
     check_same(in, out);
-    window.count_access(right(), near.size());
-    window.count_access(right(), near.size());
+    window.count_access(right());
+    window.count_access(right());
   }
 }
 
@@ -107,7 +107,7 @@ void requests_and_flushes(Memory memory) {
       wait_for(request);
       std::fill(out.begin(), out.end(), 0);  // The buffer is ours again.
       MPI_Win_flush(right(), window);
-      window.count_access(right(), size);
+      window.count_access(right());
       barrier();
       MPI_Rget(in.data(), size, MPI_BYTE, rank(), window.at(rank()), size, MPI_BYTE, window,
                &request);
@@ -116,7 +116,7 @@ void requests_and_flushes(Memory memory) {
       MPI_Rget(in.data(), size, MPI_BYTE, right(), window.at(right()), size, MPI_BYTE, window,
                &request);
       wait_for(request);
-      window.count_access(right(), size);
+      window.count_access(right());
       check_same(in, pattern(size, rank(), size));
     });
   }
@@ -138,7 +138,8 @@ void accumulate_with(Window& window, Epoch epoch, MPI_Datatype type, MPI_Op oper
   const std::vector<Number> mine = operands(rank());
   window.during(epoch, 0, [&] {
     MPI_Accumulate(mine.data(), count, type, 0, window.at(0), count, type, operation, window);
-    window.count_access(0, count * static_cast<int>(sizeof(Number)));
+    // How the others travel is the MPI's choice.
+    if (count == 1) window.count_atomic(0, sizeof(Number));
   });
   if (rank() != 0) return;
   for (int peer = 0; peer < ranks(); ++peer) {
@@ -175,7 +176,7 @@ void fetch_and_add(Memory memory) {
     window.during(epoch, 0, [&] {
       for (std::int64_t& ticket : tickets) {
         MPI_Fetch_and_op(&one, &ticket, MPI_INT64_T, 0, window.at(0), MPI_SUM, window);
-        window.count_access(0, 8);
+        window.count_atomic(0, 8);
       }
     });
     std::vector<std::int64_t> drawn = from_every_rank(tickets);
@@ -195,7 +196,7 @@ void swap_and_read(Memory memory) {
     window.during(Epoch::lock_all, right(), [&] {
       MPI_Get_accumulate(mine.data(), 3, MPI_INT, before.data(), 3, MPI_INT, right(),
                          window.at(right()), 3, MPI_INT, operation, window);
-      window.count_access(right(), 12);
+      window.count_atomic(right(), 12);
     });
     check(before == (operation == MPI_NO_OP ? mine : numbers(right())), "fetched wrong numbers");
     check(load_numbers<int>(window, 3) == numbers(left() + ranks()), "left wrong numbers");
@@ -214,7 +215,7 @@ void contend(Memory memory, bool takes_part) {
     window.during(epoch, last, [&] {
       if (!takes_part) return;
       MPI_Compare_and_swap(&name, &empty, &seen, MPI_INT64_T, last, window.at(last), window);
-      window.count_access(last, 8);
+      window.count_atomic(last, 8);
     });
     const std::int64_t winner = from_every_rank(load_numbers<std::int64_t>(window)).back();
     check(winner >= 0 && winner <= last, "nobody won");
@@ -241,8 +242,8 @@ void lock_excludes(Memory memory) {
       ++value;
       MPI_Put(&value, 1, MPI_INT64_T, 0, window.at(0), 1, MPI_INT64_T, window);
     });
-    window.count_access(0, 8);
-    window.count_access(0, 8);
+    window.count_access(0);
+    window.count_access(0);
   }
   if (rank() == 0) check_equal(load_numbers<std::int64_t>(window)[0], rounds * ranks());
 }

@@ -76,8 +76,8 @@ void target_is_away() {
     MPI_Get(in.data(), size, MPI_BYTE, partner(), 0, size, MPI_BYTE, window);
     MPI_Win_flush(partner(), window);
     check_same(in, out);
-    window.count_access(partner(), size);
-    window.count_access(partner(), size);
+    window.count_access(partner());
+    window.count_access(partner());
   };
   window.during(Epoch::lock_all, partner(), [&] {
     barrier();  // MPICH asks for locks by message, which only the target's own calls answer.

@@ -87,8 +87,8 @@ void shared_window() {
         MPI_Get(in.data(), slot, MPI_BYTE, right(), place, slot, MPI_BYTE, window);
         MPI_Win_flush(right(), window);
         check_same(in, out);
-        window.count_access(right(), slot);
-        window.count_access(right(), slot);
+        window.count_access(right());
+        window.count_access(right());
       }
     });
   });

@@ -97,10 +97,18 @@ void Window::during(Epoch epoch, int target, const std::function<void()>& access
   barrier();
 }
 
-void Window::count_access(int target, int size) const {
-  if (within_reach_[static_cast<std::size_t>(target)]) return;
-  tally().accessed += size;
-  ++tally().accesses;
+void Window::count_access(int target) const {
+  if (!within_reach_[static_cast<std::size_t>(target)]) ++tally().accesses;
+}
+
+void Window::count_atomic(int target, [[maybe_unused]] int size) const {
+#ifdef MPICH
+  if (memory_ != Memory::hinted) {
+    count_exchanged(size, 0, target);  // It goes as a message.
+    return;
+  }
+#endif
+  count_access(target);
 }
 
 void Window::post_and_start(int target, const std::function<void()>& accesses) const {

@@ -33,7 +33,8 @@ class Window {
   // Every rank calls this. `accesses` may address only `target`, and are done on return.
   void during(Epoch epoch, int target, const std::function<void()>& accesses) const;
 
-  void count_access(int target, int size) const;
+  void count_access(int target) const;
+  void count_atomic(int target, int size) const;
 
  private:
   void post_and_start(int target, const std::function<void()>& accesses) const;
