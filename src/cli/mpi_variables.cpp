@@ -33,6 +33,8 @@ constexpr std::array choices{
     Choice{"OMPI_MCA_osc_rdma_btls", "ofi"},
     Choice{"OMPI_MCA_btl", "self,ofi"},
     Choice{"OMPI_MCA_btl_ofi_provider_include", "headway"},
+    // Or else version 4.1 aborts on an accumulate such as MPI_MIN, which its btl cannot express.
+    Choice{"OMPI_MCA_osc_rdma_acc_use_amo", "0"},
     // MPICH, which would use shared memory of its own within a host.
     Choice{"MPIR_CVAR_CH4_NETMOD", "ofi"},
     Choice{"MPIR_CVAR_NOLOCAL", "1"},
