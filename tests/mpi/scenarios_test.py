@@ -67,6 +67,17 @@ class Scenarios(unittest.TestCase):
             "collectives", "communicators.between_groups", "windows.created.put_and_get",
             "windows.dynamic.lock_excludes", "windows.hinted.fetch_and_add", "threads.own_tags")
 
+    def test_traffic_that_goes_round_headway_is_noticed(self) -> None:
+        own_memory = {"openmpi": ["--mca", "pml", "ob1", "--mca", "btl", "self,vader,ofi"],
+                      "mpich": ["-genv", "MPIR_CVAR_NOLOCAL", "0"]}
+        for mpi in launcher.every_mpi():
+            with self.subTest(mpi=mpi.name):
+                program = [str(launcher.scenario_program(mpi)), "modes.standard.posted"]
+                result = launcher.run([*mpi.start(2), *own_memory[mpi.family], *program], {})
+                result.check_succeeded()
+                with self.assertRaisesRegex(AssertionError, "went round Headway"):
+                    result.check_scenarios(2, {"shm"})
+
 
 if __name__ == "__main__":
     launcher.main()

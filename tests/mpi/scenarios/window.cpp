@@ -98,6 +98,12 @@ void Window::during(Epoch epoch, int target, const std::function<void()>& access
 }
 
 void Window::count_access(int target) const {
+#ifdef MPICH
+  if (memory_ == Memory::dynamic) {
+    count_exchanged(1, 0, target);  // It goes as a message.
+    return;
+  }
+#endif
   if (!within_reach_[static_cast<std::size_t>(target)]) ++tally().accesses;
 }
 
