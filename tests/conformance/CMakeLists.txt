@@ -4,7 +4,7 @@ headway_test_suite(conformance
   allocation_counter.cpp allocation_test.cpp callback_test.cpp cancel_test.cpp close_test.cpp
   exchange.cpp failure_test.cpp fixture.cpp flow_control_test.cpp handle_test.cpp hold_test.cpp
   lazy_connection_test.cpp matching_test.cpp midway.cpp notifier_test.cpp policy_test.cpp
-  private_engine_test.cpp progress_test.cpp statistics_test.cpp thread_test.cpp threads.cpp
-  transfer_test.cpp waiting_test.cpp)
+  private_engine_test.cpp progress_test.cpp route_test.cpp selection_test.cpp shortcut_test.cpp
+  statistics_test.cpp thread_test.cpp threads.cpp transfer_test.cpp waiting_test.cpp)
 target_link_libraries(conformance_tests PRIVATE headway::headway strict_verbs)
 target_precompile_headers(conformance_tests PRIVATE fixture.hpp)

@@ -2,78 +2,14 @@
 #include "conformance/fixture.hpp"
 #include "conformance/midway.hpp"
 #include "conformance/threads.hpp"
+#include "conformance/two_workers.hpp"
 
 #include <algorithm>
 
 namespace headway::test {
 namespace {
 
-using Entry = CompletionQueue::Entry;
-
-Entry next(CompletionQueue& queue) {
-  Entry entry;
-  if (queue.wait(one(entry), patience) == 0) throw std::runtime_error("no entry came");
-  return entry;
-}
-
-void expect_entry(CompletionQueue& queue, std::uint64_t context, std::error_code error = {}) {
-  const Entry entry = next(queue);
-  EXPECT_EQ(entry.context, context);
-  EXPECT_EQ(entry.completion.error, error) << context;
-  EXPECT_FALSE(entry.more);
-}
-
-// Two workers in this process, and a queue of the receiver's.
-class Queue : public Conformance {
- protected:
-  void SetUp() override {
-    Conformance::SetUp();
-    if (IsSkipped()) return;
-    worker = Worker(settings);
-    sender = Worker(opposite());
-    queue = CompletionQueue(worker);
-    at = listen(worker);
-    peer = join(sender, at);
-    back = admit(worker);
-  }
-
-  // Sends the pattern that `size` names, and returns once the receiver has heard of it.
-  void offer(std::size_t size, Tag tag = 1) {
-    peer.send(offered.emplace_back(pattern(size, size)), tag).detach();
-    send_word(peer, 0, 0);
-    receive_word(back, 0);
-  }
-
-  // Expects the next entry to be what `offer(size)` sent, at `offset` in `in`.
-  void expect_message(std::size_t offset, std::size_t size) {
-    const Entry entry = next(queue);
-    EXPECT_TRUE(entry.more);
-    EXPECT_EQ(entry.completion.error, success);
-    EXPECT_EQ(entry.completion.size, size);
-    EXPECT_EQ(entry.completion.source, back);
-    EXPECT_EQ(entry.bytes.data(), in.begin() + offset) << size;
-    EXPECT_EQ(entry.bytes.size(), size);
-    EXPECT_TRUE(holds(entry.bytes, size));
-  }
-
-  void expect_end(std::size_t used, std::error_code error = {}) {
-    const Entry entry = next(queue);
-    EXPECT_FALSE(entry.more);
-    EXPECT_EQ(entry.completion.error, error);
-    EXPECT_EQ(entry.completion.size, used);
-    EXPECT_EQ(queue.size() + queue.unfinished(), 0U);
-  }
-
-  std::vector<Bytes> offered;
-  Bytes in{1_MiB};
-  std::array<Entry, 4> batch;
-  Worker worker;
-  Worker sender;
-  CompletionQueue queue{worker};
-  std::string at;
-  Peer peer;
-  Peer back;
-};
+using Queue = TwoWorkers;
 INSTANTIATE_TEST_SUITE_P(, Queue, testing::ValuesIn(routes()), testing::PrintToStringParamName());
 
 using QueueOnOneRoute = Queue;
@@ -437,8 +373,13 @@ TEST_P(ReceiveMany, ASecondBufferTakesOverFromTheFirst) {
 TEST_P(ReceiveMany, SeveralPeersFillOneBufferAndTheLastEntryComesLast) {
   constexpr Tag family = 0x100;
   constexpr std::size_t each = 8;
-  const std::array peers{peer, join(sender, at), join(sender, at)};
-  const std::array backs{back, admit(worker), admit(worker)};
+  std::array<Peer, 3> peers{peer};
+  std::array<Peer, 3> backs{back};
+  // One at a time, since two connections' first messages may arrive in either order.
+  for (std::size_t i = 1; i < peers.size(); ++i) {
+    peers.at(i) = join(sender, at);
+    backs.at(i) = admit(worker);
+  }
   const auto size_of = [](Tag tag) { return each_protocol.at(3 - tag % 4); };
   const std::size_t count = each * peers.size();
   std::size_t total = 0;

@@ -49,6 +49,7 @@ enum Kind : std::uint8_t {
   put_more,
   get_more,
   written,
+  eager_routed,
   data = 0xff,
 };
 
@@ -65,6 +66,11 @@ std::string frame(std::uint8_t kind, std::uint64_t word, const std::string& body
 std::string envelope_frame(Tag tag, std::uint64_t transfer, std::uint64_t size) {
   return frame(envelope, tag,
                little_endian(transfer, 8) + little_endian(size, 8) + std::string(16, '\0'));
+}
+
+std::string routing(std::uint16_t flags, Route route) {
+  return little_endian(flags, 2) + little_endian(route.mailbox, 2) + little_endian(route.from, 2) +
+         little_endian(route.to, 2);
 }
 
 // A client that reaches the server through a proxy, which can speak in its name.
@@ -108,6 +114,31 @@ TEST(CorruptFrame, WellFormedForgeriesAreAccepted) {
   EXPECT_EQ(forger.inward.receive({}, Forger::after).wait().error, success);
 }
 
+TEST(WireFormat, ARoutingWordIsFlagsMailboxFromAndTo) {
+  Server server;
+  Forger forger(server);
+  constexpr Route route{0x0102, 0x0304, 0x0506};
+  const std::string immediate = little_endian(9, 8);
+  const auto announce = [&](std::uint64_t transfer, std::uint16_t flags) {
+    return frame(
+        envelope, 7,
+        little_endian(transfer, 8) + little_endian(3, 8) + immediate + routing(flags, route));
+  };
+  // Flags other than the first are ignored.
+  forger.inject(frame(eager_routed, 7, routing(1, route) + immediate + "abc") +
+                frame(eager_routed, 7, routing(0xfffe, route) + "abc") + announce(1, 1) +
+                announce(2, 0xfffe) + frame(eager_routed, 8, routing(0, {})));
+  for (const bool has_immediate : {true, false, true, false}) {
+    Message message;
+    const Completion found =
+        forger.inward.claim(message, 7, {.deadline = patience, .route = route}).get();
+    EXPECT_EQ(found.size, 3U);
+    EXPECT_EQ(found.route, route);
+    EXPECT_EQ(found.immediate, has_immediate ? std::optional(9U) : std::nullopt);
+  }
+  EXPECT_EQ(forger.inward.receive({}, 8, {.deadline = patience}).wait().error, success);
+}
+
 void expect_violation(Server& server, Forger& forger, const std::string& frames) {
   const Request pending = forger.inward.receive({}, Forger::after, {.deadline = patience});
   const Request anyone = server.worker.receive({}, 0xa11);
@@ -127,6 +158,11 @@ TEST(CorruptFrame, EachKindOfFaultIsAViolation) {
       {"the longest data", header(data, 1, 0xff'ffff)},
       {"an eager message over the limit", frame(eager, 1, std::string(64_KiB + 1, 'x'))},
       {"immediate data cut short", frame(eager_immediate, 1, "1234567")},
+      {"a routed message with no body", frame(eager_routed, 1)},
+      {"a routing word cut short", frame(eager_routed, 1, routing(0, {1}).substr(0, 7))},
+      {"routed immediate data cut short", frame(eager_routed, 1, routing(1, {1}) + "1234567")},
+      {"a routed message over the limit",
+       frame(eager_routed, 1, routing(0, {1}) + std::string(64_KiB + 1, 'x'))},
       {"an envelope cut short", frame(envelope, 1, "12345678")},
       {"an envelope out of sequence", envelope_frame(1, 2, 100)},
       {"a repeated envelope", envelope_frame(1, 1, 100) + envelope_frame(1, 1, 100)},
@@ -152,6 +188,16 @@ TEST(CorruptFrame, OverspendingTheBudgetIsAViolation) {
   Forger forger(server);
   std::string frames;
   for (int i = 0; i < 100; ++i) frames += frame(eager, 1, std::string(1_KiB, 'x'));
+  expect_violation(server, forger, frames);
+}
+
+TEST(CorruptFrame, AllMailboxesShareOneBudget) {
+  Server server({.eager_memory = 64_KiB});
+  Forger forger(server);
+  std::string frames;
+  for (Mailbox mailbox = 1; mailbox <= 100; ++mailbox) {
+    frames += frame(eager_routed, 1, routing(0, {mailbox}) + std::string(1_KiB, 'x'));
+  }
   expect_violation(server, forger, frames);
 }
 
@@ -332,7 +378,7 @@ TEST(CorruptFrame, RequestsOutOfBoundsChangeNothing) {
 TEST(CorruptFrame, EachFaultOfARequestIsAViolation) {
   const std::string open_list = frame(put_list, key, fields({8, 0, 8}));
   const std::vector<std::pair<const char*, std::string>> faults{
-      {"the kind after the last", frame(written + 1, 0)},
+      {"the kind after the last", frame(eager_routed + 1, 0)},
       {"a put cut short", frame(put, key, "1234567")},
       {"a list with no extent", frame(put_list, key, "1234567")},
       {"a list with no range", frame(put_list, key, fields({8}))},

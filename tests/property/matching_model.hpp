@@ -16,6 +16,7 @@ struct Arrival {
   std::size_t id = 0;
   std::size_t source = 0;
   Tag tag = 0;
+  Route route{};
 };
 
 struct Posting {
@@ -24,9 +25,11 @@ struct Posting {
   std::optional<std::size_t> source;
   Tag tag = 0;
   Tag mask = exact_tag.bits;
+  Route route{};
 
   [[nodiscard]] bool accepts(const Arrival& message) const {
-    return source.value_or(message.source) == message.source && ((tag ^ message.tag) & mask) == 0;
+    return route.mailbox == message.route.mailbox && ((tag ^ message.tag) & mask) == 0 &&
+           (!source || (*source == message.source && route.from == message.route.from));
   }
 };
 

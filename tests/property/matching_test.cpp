@@ -23,6 +23,10 @@ constexpr std::size_t sources = 3;
 constexpr std::array<Tag, 9> masks{exact_tag.bits, 0xff, 0x0f,          0xf0,        ~Tag{1},
                                    ~Tag{0xf},      0x55, Tag{1} << 63U, any_tag.bits};
 
+// Each differs from another in just one part.
+constexpr std::array<Route, 6> routes{
+    {{0, 0, 0}, {0, 1, 0}, {0, 0, 1}, {1, 0, 0}, {1, 1, 0}, {0xffff, 1, 0}}};
+
 enum class Action { send, receive, probe, claim, try_probe, try_claim, cancel, withdraw };
 
 struct Step {
@@ -33,6 +37,7 @@ struct Step {
   Tag mask = exact_tag.bits;
   bool synchronous = false;
   std::size_t victim = 0;  // Which entry to cancel or withdraw, modulo their number.
+  Route route{};
 };
 
 std::ostream& operator<<(std::ostream& out, const Step& step) {
@@ -41,7 +46,8 @@ std::ostream& operator<<(std::ostream& out, const Step& step) {
   return out << "\n  " << names.at(static_cast<std::size_t>(step.action)) << " source "
              << step.source << (step.any_source ? " or any" : "") << std::hex << " tag " << step.tag
              << " mask " << step.mask << std::dec << (step.synchronous ? " synchronous" : "")
-             << " victim " << step.victim;
+             << " victim " << step.victim << " mailbox " << step.route.mailbox << " from "
+             << step.route.from << " to " << step.route.to;
 }
 
 class Table {
@@ -73,8 +79,13 @@ class Table {
   // Nothing else has matched, and the messages that are left come out oldest first.
   void finish() {
     while (!model_.posted.empty()) cancel(0);
-    while (!model_.waiting.empty()) post({.any_source = true, .mask = any_tag.bits}, Kind::receive);
-    RC_ASSERT_FALSE(receiver_.try_probe(0, any_tag).has_value());
+    while (!model_.waiting.empty()) {
+      post({.any_source = true, .mask = any_tag.bits, .route = model_.waiting.front().route},
+           Kind::receive);
+    }
+    for (const Route route : routes) {
+      RC_ASSERT_FALSE(receiver_.try_probe(0, any_tag, route).has_value());
+    }
   }
 
  private:
@@ -90,19 +101,21 @@ class Table {
   };
 
   void send(const Step& step) {
-    const Arrival message{sent_.size(), step.source, step.tag};
+    const Arrival message{sent_.size(), step.source, step.tag, step.route};
     Sent& sent = sent_.emplace_back(Sent{message.id, step.synchronous});
-    sent.request = outward_.at(step.source)
-                       .send(one(sent.word), step.tag,
-                             {.immediate = message.id, .synchronous = step.synchronous});
+    sent.request =
+        outward_.at(step.source)
+            .send(one(sent.word), step.tag,
+                  {.immediate = message.id, .synchronous = step.synchronous, .route = step.route});
     for (const Posting& posting : model_.arrive(message)) expect_match(posting, message);
     settle(step.source);
   }
 
   Posting describe(const Step& step, Kind kind) {
     posted_.emplace_back();
-    return {posted_.size() - 1, kind, step.any_source ? std::nullopt : std::optional(step.source),
-            step.tag, step.mask};
+    return {
+        posted_.size() - 1, kind,      step.any_source ? std::nullopt : std::optional(step.source),
+        step.tag,           step.mask, step.route};
   }
 
   template <class Call>
@@ -113,10 +126,11 @@ class Table {
   void post(const Step& step, Kind kind) {
     const Posting posting = describe(step, kind);
     Posted& posted = posted_.back();
+    const ReceiveOptions options{.mask = step.mask, .route = step.route};
     posted.request = on_source(step, [&](auto& source) {
-      if (kind == Kind::probe) return source.probe(step.tag, {.mask = step.mask});
-      if (kind == Kind::claim) return source.claim(posted.message, step.tag, {.mask = step.mask});
-      return source.receive(one(posted.word), step.tag, {.mask = step.mask});
+      if (kind == Kind::probe) return source.probe(step.tag, options);
+      if (kind == Kind::claim) return source.claim(posted.message, step.tag, options);
+      return source.receive(one(posted.word), step.tag, options);
     });
     if (const std::optional<Arrival> message = model_.post(posting)) {
       expect_match(posting, *message);
@@ -128,8 +142,9 @@ class Table {
   void look(const Step& step, Kind kind) {
     const Posting posting = describe(step, kind);
     const std::optional<Completion> seen = on_source(step, [&](auto& source) {
-      return kind == Kind::probe ? source.try_probe(step.tag, step.mask)
-                                 : source.try_claim(posted_.back().message, step.tag, step.mask);
+      return kind == Kind::probe
+                 ? source.try_probe(step.tag, step.mask, step.route)
+                 : source.try_claim(posted_.back().message, step.tag, step.mask, step.route);
     });
     const std::optional<Arrival> message = model_.search(posting);
     RC_ASSERT(seen.has_value() == message.has_value());
@@ -185,6 +200,7 @@ class Table {
     RC_ASSERT(done.error == success);
     RC_ASSERT(done.immediate.value_or(~0ULL) == message.id);
     RC_ASSERT(done.tag == message.tag);
+    RC_ASSERT(done.route == message.route);
     RC_ASSERT(done.source == inward_.at(message.source));
     if (posting.kind == Kind::probe) return;
 
@@ -216,7 +232,8 @@ rc::Gen<Value> below(Value limit) {
   return rc::gen::resize(rc::kNominalSize, rc::gen::inRange<Value>(0, limit));
 }
 
-rc::Gen<std::vector<Step>> steps(Mix mix, Tag tags, std::size_t usable_masks) {
+rc::Gen<std::vector<Step>> steps(Mix mix, Tag tags, std::size_t usable_masks,
+                                 std::size_t usable_routes) {
   const auto action = rc::gen::weightedElement<Action>({{mix.sends, Action::send},
                                                         {mix.receives, Action::receive},
                                                         {1, Action::probe},
@@ -228,22 +245,24 @@ rc::Gen<std::vector<Step>> steps(Mix mix, Tag tags, std::size_t usable_masks) {
   // The lowest bit of the choice goes to the top, to exercise both ends of a tag.
   const auto tag = rc::gen::map(below(tags), [](Tag bits) { return std::rotr(bits, 1); });
   const auto mask = rc::gen::map(below(usable_masks), [](std::size_t i) { return masks.at(i); });
+  const auto route = rc::gen::map(below(usable_routes), [](std::size_t i) { return routes.at(i); });
   const auto step = rc::gen::build<Step>(
       rc::gen::set(&Step::action, action), rc::gen::set(&Step::source, below(sources)),
       rc::gen::set(&Step::any_source), rc::gen::set(&Step::tag, tag),
       rc::gen::set(&Step::mask, mask), rc::gen::set(&Step::synchronous),
-      rc::gen::set(&Step::victim, below<std::size_t>(1000)));
+      rc::gen::set(&Step::victim, below<std::size_t>(1000)), rc::gen::set(&Step::route, route));
   return rc::gen::resize(static_cast<int>(mix.length), rc::gen::container<std::vector<Step>>(step));
 }
 
 // Checks histories made of one stretch for each of `mixes`.
-bool agrees_with_the_model(const std::vector<Mix>& mixes, Tag tags, std::size_t usable_masks) {
+bool agrees_with_the_model(const std::vector<Mix>& mixes, Tag tags, std::size_t usable_masks,
+                           std::size_t usable_routes = 1) {
   // NOLINTNEXTLINE(concurrency-mt-unsafe): there are no threads yet.
   setenv("RC_PARAMS", "seed=1 max_success=40", 0);
   return rc::check([&] {
     std::vector<std::vector<Step>> history;
     history.reserve(mixes.size());
-    for (const Mix& mix : mixes) history.push_back(*steps(mix, tags, usable_masks));
+    for (const Mix& mix : mixes) history.push_back(*steps(mix, tags, usable_masks, usable_routes));
     Table table;
     for (const std::vector<Step>& stretch : history) {
       for (const Step& step : stretch) table.play(step);
@@ -267,6 +286,12 @@ TEST(MatchingProperty, LongQueuesOfMessagesUnderManyMasks) {
 
 TEST(MatchingProperty, BothQueuesLongUnderFewMasks) {
   EXPECT_TRUE(agrees_with_the_model({{900, 20, 20}}, 256, 2));
+}
+
+// With few tags, the indexes chain together what only a route tells apart.
+TEST(MatchingProperty, FewTagsOnManyRoutes) {
+  EXPECT_TRUE(
+      agrees_with_the_model({{200, 1, 30}, {300, 30, 2}, {100, 6, 6}}, 8, 2, routes.size()));
 }
 
 }  // namespace
