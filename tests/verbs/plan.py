@@ -6,6 +6,10 @@ FIRST_KERNEL = "linux-image-amd64"
 SECOND_KERNEL = "linux-image-6.12-amd64"
 OTHER_PROGRAMS = ("verbs_adaptor_tests", "verbs_tests")
 
+# The one suite that is not GoogleTest's. It comes first, as run_mpi.sh runs before run_each.sh.
+MPI_PROGRAM = "mpi_scenarios"
+MPI_TEST = "MpiOverVerbs.two_ranks"
+
 # The conformance tests that are left to the full scale. Each must send 128 MiB or 65,536 messages.
 SLOW = (
     "FlowControl.AFloodDoesNotGrowTheReceiver",
@@ -89,15 +93,17 @@ def guests(full: bool, sanitized: bool) -> list[Machine]:
     scale, lower = ("full", "usual") if full else ("usual", "small")
     siw = Suite("conformance_tests", on_route(SUBSET, "siw"), lower, "siw0", "siw0")
     others = [Suite(program, "*", scale) for program in OTHER_PROGRAMS]
+    # An MPI that was built without a sanitizer cannot load a provider that has one.
+    mpi = [] if sanitized else [Suite(MPI_PROGRAM, "*", scale)]
     if not full:
         rxe = Suite("conformance_tests", f"*/verbs-{on_route(SLOW, 'verbs')}", lower)
-        return [Machine(FIRST_KERNEL, (rxe, siw, *others))]
+        return [Machine(FIRST_KERNEL, (*mpi, rxe, siw, *others))]
 
     rxe = Suite("conformance_tests", "*/verbs", lower)
     without_siw = [Suite(program, "*-*Siw*", scale) for program in OTHER_PROGRAMS]
     return [
         Machine(SECOND_KERNEL, (rxe, *without_siw), limit=600),
-        Machine(FIRST_KERNEL, (siw, *others), limit=600),
+        Machine(FIRST_KERNEL, (*mpi, siw, *others), limit=600),
     ]
 
 

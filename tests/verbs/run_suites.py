@@ -43,7 +43,12 @@ class Result:
     reason: str = ""
 
 
-def list_tests(build: Path, suite: plan.Suite) -> list[Test]:
+def list_names(build: Path, suite: plan.Suite) -> list[str]:
+    if suite.program == plan.MPI_PROGRAM:
+        if (build / "bin" / suite.program).exists():
+            return [plan.MPI_TEST]
+        print(f"Skipped {plan.MPI_TEST}: the build found no Open MPI, or no libfabric")
+        return []
     listing = subprocess.run(
         [build / "bin" / suite.program, "--gtest_list_tests", f"--gtest_filter={suite.filter}"],
         env={**os.environ, "TEST_NEAR_DEVICE": suite.near, "TEST_FAR_DEVICE": suite.far},
@@ -58,6 +63,11 @@ def list_tests(build: Path, suite: plan.Suite) -> list[Test]:
     for pattern in suite.filter.partition("-")[0].split(":"):
         if not any(fnmatchcase(name, pattern) for name in names):
             sys.exit(f"dev: no test of {suite.program} matches {pattern}")
+    return names
+
+
+def list_tests(build: Path, suite: plan.Suite) -> list[Test]:
+    names = list_names(build, suite)
     wanted = os.environ.get("TEST_FILTER", "*").split(":")
     return [Test(suite, name) for name in names if any(fnmatchcase(name, w) for w in wanted)]
 
@@ -70,7 +80,8 @@ def judge(status: int, output: str, limit: int, seconds: float) -> Result:
     if "[  SKIPPED ]" in output:
         reason = re.search(r": Skipped\n(.+)", output)
         return Result("Skipped", reason[1] if reason else "no reason given")
-    if "[  PASSED  ] 1 test." not in output:
+    # As GoogleTest and unittest say it.
+    if "[  PASSED  ] 1 test." not in output and not re.search(r"Ran 1 test .*\n\nOK\n", output):
         return Result("Failed", "it ended without a result")
     return Result("Passed")
 
@@ -128,10 +139,14 @@ def run_machine(build: Path, machine: plan.Machine, tests: list[Test]) -> list[s
     print(f"== {len(tests)} tests on {machine}")
     start = time.monotonic()
     with tempfile.NamedTemporaryFile("w", dir=build, prefix="verbs-plan.") as listing:
-        listing.writelines(test.as_line() for test in tests)
+        others = [test for test in tests if test.name != plan.MPI_TEST]
+        listing.writelines(test.as_line() for test in others)
         listing.flush()
         command = [str(HERE / "run_each.sh"), "guest" if machine.kernel else "hardware",
-                   str(build), str(machine.limit), listing.name]
+                   str(build), str(machine.limit), listing.name] if others else []
+        if others != tests:
+            command = [str(HERE / "run_mpi.sh"), str(build), str(machine.limit),
+                       tests[0].suite.scale, *command]
         if machine.kernel:
             command = ["env", f"RDMA_GUEST_KERNEL={machine.kernel}", str(ROOT / "tools/rdma-guest"),
                        *(["--siw"] if machine.has_siw else []),
