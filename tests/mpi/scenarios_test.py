@@ -8,7 +8,7 @@ from installations import Mpi
 
 MESSAGES = ["modes", "matching", "probes", "errors", "types", "collectives", "communicators"]
 
-# Faults of the MPI itself, which libfabric's own providers meet too.
+# Faults of the MPI itself, whatever the provider.
 BROKEN = {
     "openmpi4": {
         "modes.buffered.persistent": "it sends what the buffer held at MPI_Bsend_init",
