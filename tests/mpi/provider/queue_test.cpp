@@ -127,11 +127,7 @@ TEST_P(CompletionQueue, ABlockedReadEndsWithAnEntryAnErrorASignalOrItsTimeout) {
     must(fi_cancel(&port.ep->fid, context(2)));
     thread.join();
     failed(cq, 2, FI_ECANCELED);
-    thread = blocked_in([&] {
-      // The manual has the first, and libfabric's own providers have used both.
-      const ssize_t result = fi_cq_sread(cq, &entry, 1, nullptr, -1);
-      expect(result == -FI_EAGAIN || result == -FI_ECANCELED);
-    });
+    thread = reader(-FI_EAGAIN);
     must(fi_cq_signal(cq));
     thread.join();
     expect_eq(fi_cq_sread(cq, &entry, 1, nullptr, 0), -FI_EAGAIN);
