@@ -38,7 +38,7 @@ target_compile_options(headway_objects PRIVATE
 foreach(source IN LISTS headway_sources)
   if(source MATCHES "^(transport/(queue_pair|verbs)|worker/verbs_api)/")
     set(group rdma)
-  elseif(source MATCHES "^(transport|protocol|worker/api)/|^memory/(buffer_pool|region\\.)|^engine/(context|handover|pump|task_queue)")
+  elseif(source MATCHES "^(transport|protocol|worker/api)/|^memory/(buffer_pool|region\\.)|^engine/(context|handover|pump|task_queue|user_context)|engine_api/(access|context)")
     set(group messages)
   elseif(source MATCHES "^(engine|worker/engine_api)/")
     set(group engine)

@@ -2,6 +2,6 @@ find_package(GTest REQUIRED)
 include(GoogleTest)
 
 add_subdirectory(support)
-foreach(suite IN ITEMS unit settings engine conformance connecting verbs property model cli package)
+foreach(suite IN ITEMS unit settings engine conformance connecting verbs property model cli mpi package)
   add_subdirectory(${suite})
 endforeach()

@@ -48,10 +48,10 @@ struct Selection {
   std::uint64_t label = 0;
   /// The bits of the label that must be equal.
   std::uint64_t label_mask = 0;
-  /// Only a receive that still waits for a message, so that none is lost. A `receive_many` then
-  /// finishes those that it has matched.
+  /// Only a receive, probe or claim that still waits for a message, so that none is lost. A
+  /// `receive_many` then finishes those that it has matched.
   bool unmatched = false;
-  /// At most this many, the oldest first.
+  /// At most this many.
   std::size_t most = ~std::size_t{0};
 };
 

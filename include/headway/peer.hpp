@@ -49,6 +49,7 @@ class HEADWAY_EXPORT Peer {
 
   /// Sends `buffer` only if that can finish on the spot, and returns whether it did. It cannot if
   /// the message is large or synchronous, the connection is not open, or anything is in the way.
+  /// Trying again may never help, so fall back on `send`.
   [[nodiscard]] inline bool try_send(SendBuffer buffer, Tag tag,
                                      const SendOptions& options = {}) const noexcept;
 

@@ -114,7 +114,8 @@ class HEADWAY_EXPORT Worker {
                                                     Route route = {}) noexcept;
 
   /// Has `mailbox` keep no message that finds no receive, those that it holds included, or with
-  /// `false` keep them again. A sender that still waits gets `Errc::cancelled_by_peer`.
+  /// `false` keep them again. A sender that still waits gets `Errc::cancelled_by_peer`. A probe
+  /// that waits there sees the message before it goes.
   void refuse_unmatched(Mailbox mailbox, bool refuse = true);
 
   /// Opens `buffer` to peers until the region is deregistered; keep it alive until then. Throws

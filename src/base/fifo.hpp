@@ -31,7 +31,9 @@ class Fifo {
       grow(size_ + count + 1);
     }
   }
-  void push_back(Value value) noexcept { (*this)[size_++] = std::move(value); }
+  void push_back(Value value) noexcept { extend() = std::move(value); }
+  // Adds one whose value is stale, for the caller to fill.
+  [[nodiscard]] Value& extend() noexcept { return (*this)[size_++]; }
   // One that owns anything must have been moved from.
   void pop_front() noexcept {
     // Starting again keeps a queue that is mostly short within a few cache lines.

@@ -12,7 +12,7 @@ void Context::record_missed(Event& event) noexcept {
   any_missed_.store(true);  // Before the attempt to lock. Partner: the load in `unlock`.
 }
 
-bool Context::try_run_missed() noexcept {
+[[gnu::noinline]] bool Context::try_run_missed() noexcept {
   if (!any_missed_.load()) return true;
   if (!handover_.try_lock()) return false;
   if (unlock()) tasks_.run();
@@ -39,7 +39,7 @@ bool Context::run_missed() noexcept {
 }
 
 // Returns whether tasks are due.
-bool Context::unlock() noexcept {
+[[gnu::noinline]] bool Context::unlock() noexcept {
   for (bool ran = false;;) {
     if (any_missed_.load(std::memory_order_relaxed)) {
       if (!run_missed()) return false;

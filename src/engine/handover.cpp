@@ -63,7 +63,7 @@ bool Handover::step_outside() noexcept {
   return true;
 }
 
-void Handover::lock() noexcept {
+[[gnu::noinline]] void Handover::lock() noexcept {
   if (step_outside()) return lock_after_revocation();
   wait_for_lock();
 }
@@ -77,7 +77,7 @@ void Handover::wait_for_lock() noexcept {
   }
 }
 
-void Handover::announce_departure() noexcept {
+[[gnu::noinline]] void Handover::announce_departure() noexcept {
   departures_.fetch_add(1);
   os::wake_one(departures_);
 }
@@ -106,7 +106,7 @@ bool Handover::release_favoured(Caller::Mark& mark) noexcept {
   return false;
 }
 
-bool Handover::try_lock() noexcept {
+[[gnu::noinline]] bool Handover::try_lock() noexcept {
   if (step_outside()) {
     lock_after_revocation();
     return true;
@@ -125,7 +125,7 @@ void Handover::ask_for_turn() noexcept {
   if (!wanted_.load(std::memory_order_relaxed)) wanted_.store(true, std::memory_order_relaxed);
 }
 
-void Handover::note_call() noexcept {
+[[gnu::noinline]] void Handover::note_call() noexcept {
   wanted_.store(false, std::memory_order_relaxed);
   if (!biased_) return;
   Caller* const me = this_caller != &unenrolled ? this_caller : enrol();

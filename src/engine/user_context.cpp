@@ -28,11 +28,18 @@ void UserContext::drop_reference() noexcept {
   ContextPool<UserContext>::give_back(*this, lock_);
 }
 
-void UserContext::let_go() noexcept {
-  if (context.inherited() || context.release()) return;
+namespace {
+
+[[gnu::noinline]] void report_stray_release(const Context& context) noexcept {
   context.engine().log()->write(LogLevel::error,
                                 "the context \"{}\" was released by a thread that does not hold it",
                                 context.name());
+}
+
+}  // namespace
+
+void UserContext::let_go() noexcept {
+  if (!context.inherited() && !context.release()) report_stray_release(context);
 }
 
 void UserContext::post(Handler&& command) {

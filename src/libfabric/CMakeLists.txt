@@ -29,7 +29,9 @@ set_target_properties(headway_provider PROPERTIES OUTPUT_NAME headway-fi
   LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_compile_definitions(headway_provider PRIVATE
   HEADWAY_VERSION_MAJOR=${PROJECT_VERSION_MAJOR} HEADWAY_VERSION_MINOR=${PROJECT_VERSION_MINOR})
-target_compile_options(headway_provider PRIVATE -fno-plt -ftls-model=initial-exec)
+# Joining the loads of fields that were just stored one by one makes them wait for those stores.
+target_compile_options(headway_provider PRIVATE
+  -fno-plt -ftls-model=initial-exec -fno-tree-slp-vectorize)
 headway_warnings(headway_provider)
 # libfabric's structures have fields that are best left zero.
 target_compile_options(headway_provider PRIVATE -Wno-missing-field-initializers)

@@ -1,4 +1,5 @@
 // Atomics on integers of 32 and 64 bits. Each element is one of the worker's operations.
+#include <algorithm>
 #include <cstring>
 
 #include "endpoint.hpp"
@@ -104,7 +105,8 @@ int start_atomic(Endpoint& endpoint, const AtomicCall& call, std::uint64_t flags
   const Peer peer = endpoint.target(call.target).peer;
   const RemoteRegion region(call.key);
   const auto start = [&](std::size_t index) {
-    const std::uint64_t offset = call.offset + index * sizeof(Word);
+    // Not wrapping round, so that an offset that is too large is refused for every element.
+    const std::uint64_t offset = call.offset + std::min(index * sizeof(Word), ~call.offset);
     if (call.family == Family::plain) {
       return peer.atomic<Word>(*change_of(call.operation), region, offset, operands.value(index));
     }

@@ -1,7 +1,6 @@
 #include "completion_queue.hpp"
 
 #include <algorithm>
-#include <cstring>
 
 #include "idling.hpp"
 
@@ -86,7 +85,7 @@ inline ssize_t CompletionQueue::take(void* buffer, std::size_t count, fi_addr_t*
   if (results_[begin_].failed) return -FI_EAVAIL;
   std::size_t taken = 0;
   for (; taken < waiting.size() && !waiting[taken].failed; ++taken) {
-    std::memcpy(static_cast<Format*>(buffer) + taken, &waiting[taken].entry, sizeof(Format));
+    store(static_cast<Format*>(buffer)[taken], waiting[taken].entry);
     if (sources != nullptr) sources[taken] = waiting[taken].source;
   }
   pop(taken);
@@ -98,8 +97,15 @@ inline ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_ad
   ssize_t result = 0;
   {
     const std::scoped_lock held(router_.lock());
-    if (begin_ == end_ || count == 0 || ++reads_ % reads_per_collection == 0) router_.collect();
-    result = take<Format>(buffer, count, sources);
+    std::size_t taken = 0;
+    if (begin_ == end_ || count == 0 || ++reads_ % reads_per_collection == 0) {
+      router_.collect_for(*this, [&](const fi_cq_tagged_entry& entry) {
+        if (taken == count || end_ != 0 || sources != nullptr) return false;
+        store(static_cast<Format*>(buffer)[taken++], entry);
+        return true;
+      });
+    }
+    result = taken > 0 ? static_cast<ssize_t>(taken) : take<Format>(buffer, count, sources);
   }
   Idling::note_poll(result != -FI_EAGAIN);
   return result;
@@ -112,11 +118,13 @@ ssize_t CompletionQueue::wait_from(void* buffer, std::size_t count, fi_addr_t* s
       has_threshold_ && condition != nullptr ? *static_cast<const std::size_t*>(condition) : 1;
   const std::size_t wanted = std::max<std::size_t>(std::min(threshold, count), 1);
   ssize_t result = 0;
+  std::optional<std::uint64_t> signals_before;
   const bool ready = router_.wait(deadline_in(timeout), [&] {
-    const bool signalled = std::exchange(signalled_, false);
+    if (!signals_before) signals_before = signals_heard_;
+    const bool signalled = (signals_heard_ = signals_) != *signals_before;
     if (end_ - begin_ < wanted && !has_error() && !signalled) return false;
     result = take<Format>(buffer, count, sources);
-    if (result == -FI_EAGAIN) result = -FI_ECANCELED;
+
     return true;
   });
   if (ready) return result;
@@ -144,7 +152,7 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry* entry, std::uint64_t flags)
     failure = std::move(failures_.front());
     failures_.pop_front();
   }
-  std::memcpy(&error, &found, sizeof found);
+  store(error, found);
   error.olen = failure.excess;
   error.err = error.prov_errno = failure.code;
   error_text_.give(failure.text, error);
@@ -154,12 +162,14 @@ ssize_t CompletionQueue::read_error(fi_cq_err_entry* entry, std::uint64_t flags)
 int CompletionQueue::signal() {
   const std::scoped_lock held(router_.lock());
   router_.stir();
-  signalled_ = true;
+  ++signals_;
   return 0;
 }
 
 bool CompletionQueue::may_sleep() {
-  return router_.may_sleep(descriptor_, [this] { return begin_ != end_ || overrun_; });
+  return router_.may_sleep(descriptor_, [this] {
+    return std::exchange(signals_heard_, signals_) != signals_ || begin_ != end_ || overrun_;
+  });
 }
 
 }  // namespace headway::libfabric

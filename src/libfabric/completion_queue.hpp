@@ -22,7 +22,10 @@ class CompletionQueue final : public Object<fid_cq> {
     if (end_ == results_.size() && !make_room()) [[unlikely]] {
       return;
     }
-    results_[end_++] = {entry, source, false};
+    Result& result = results_[end_++];
+    store(result.entry, entry);
+    result.source = source;
+    result.failed = false;
   }
   void add_failure(const fi_cq_tagged_entry& entry, const Completion& completion) noexcept;
 
@@ -41,7 +44,21 @@ class CompletionQueue final : public Object<fid_cq> {
     std::string text;
   };
 
-  // Each format's entry is the start of the next one's.
+  // Each format's entry is the start of the next one's. This goes field by field, since wider loads
+  // of what was just written would have to wait for the stores.
+  template <class Format>
+  static void store(Format& to, const fi_cq_tagged_entry& from) noexcept {
+    to.op_context = from.op_context;
+    if constexpr (sizeof(Format) >= sizeof(fi_cq_msg_entry)) {
+      to.flags = from.flags;
+      to.len = from.len;
+    }
+    if constexpr (sizeof(Format) >= sizeof(fi_cq_data_entry)) {
+      to.buf = from.buf;
+      to.data = from.data;
+    }
+    if constexpr (sizeof(Format) >= sizeof(fi_cq_tagged_entry)) to.tag = from.tag;
+  }
   template <class Format>
   static fi_ops_cq* table_for() noexcept;
   template <class Format>
@@ -74,7 +91,9 @@ class CompletionQueue final : public Object<fid_cq> {
   unsigned reads_ = 0;
   bool overrun_ = false;  // Memory ran out, and a result was lost.
   bool has_threshold_;
-  bool signalled_ = false;
+  // A signal ends every wait that is under way, or if there is none, the next.
+  std::uint64_t signals_ = 0;
+  std::uint64_t signals_heard_ = 0;
   std::deque<Failure> failures_;  // One for each result that failed.
   WaitDescriptor descriptor_;
   ErrorText error_text_;

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <array>
 #include <set>
 
 #include "address_vector.hpp"
@@ -26,9 +27,10 @@ struct OpenDomains {
 // Never destroyed, since libfabric cleans up after static destructors have run. A forked child
 // starts afresh: the lock may have been held, and the domains are its parent's.
 OpenDomains& open_domains() {
+  alignas(OpenDomains) static std::array<std::byte, sizeof(OpenDomains)> storage;
   static OpenDomains& domains = *[] {
-    pthread_atfork(nullptr, nullptr, [] { new (&open_domains()) OpenDomains; });
-    return new OpenDomains;
+    pthread_atfork(nullptr, nullptr, [] { new (storage.data()) OpenDomains; });
+    return new (storage.data()) OpenDomains;
   }();
   return domains;
 }
@@ -78,6 +80,8 @@ void Domain::stop_all() noexcept {
 
 void Domain::stop() noexcept {
   if (std::exchange(stopped_, true) || process_ != getpid()) return;
+  // At exit there may be operations yet, whose buffers are no longer safe to use.
+  router_.queue().cancel_selected({.label_mask = Label::injected_bit});
   worker_.close().wait();
   report_.write();
   // Its callbacks use the router, and its threads end with it.

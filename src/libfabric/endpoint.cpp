@@ -31,7 +31,7 @@ int get_name(fid* handle, void* buffer, std::size_t* size) {
 
 Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
     : Receiver(std::type_identity<Endpoint>{}, FI_CLASS_EP, domain,
-               checked_receive_attributes(info), context),
+               checked_receive_attributes(info), granted_caps(info.caps), context),
       transmit_flags_(info.tx_attr != nullptr ? info.tx_attr->op_flags : 0),
       caps_(granted_caps(info.caps)),
       fences_(info.tx_attr != nullptr && (info.tx_attr->msg_order & offer::fenced_order) != 0),
@@ -67,6 +67,8 @@ int Endpoint::bind(struct fid* other, std::uint64_t flags) {
     case FI_CLASS_CNTR: bind_counter(sibling<Counter>(other, FI_CLASS_CNTR), flags); break;
     case FI_CLASS_EQ: once(events_, bound_object<EventQueue>(other, FI_CLASS_EQ)); break;
     case FI_CLASS_SRX_CTX:
+      if (named_)
+        refuse(FI_EOPBADSTATE, "a shared receive context would change the name that was given out");
       once(shared_, sibling<SharedReceiver>(other, FI_CLASS_SRX_CTX));
       bindings_.receiver = shared_->id();
       break;
@@ -121,7 +123,7 @@ void Endpoint::enable() {
   const Address own = name();  // This opens the worker's port.
   if (place_) name_server_.emplace(*place_, own);
   if (shared_) shared_->join(bindings_);
-  if ((caps_ & FI_DIRECTED_RECV) != 0) direct_by(*bindings_.addresses);
+  direct_by(*bindings_.addresses);
   router().set_bindings(id(), &bindings_);
   allow(shared_ ? caps_ & ~FI_RECV : caps_);
 }
@@ -156,6 +158,7 @@ int Endpoint::get_name(void* buffer, std::size_t* size) {
   }
   if (buffer == nullptr) return -FI_ETOOSMALL;
   std::memcpy(buffer, name().bytes().data(), room);
+  named_ = true;
   return room < Address::size ? -FI_ETOOSMALL : 0;
 }
 

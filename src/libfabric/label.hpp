@@ -29,32 +29,35 @@ enum class Kind : std::uint8_t {
 
 inline constexpr std::size_t kind_count = static_cast<std::size_t>(Kind::fetching_atomic) + 1;
 
+inline constexpr std::array<std::uint32_t, kind_count> flags_by_kind{0,
+                                                                     FI_MSG | FI_RECV,
+                                                                     FI_TAGGED | FI_RECV,
+                                                                     FI_MSG | FI_RECV,
+                                                                     FI_TAGGED | FI_RECV,
+                                                                     FI_RMA | FI_REMOTE_WRITE,
+                                                                     FI_MSG | FI_SEND,
+                                                                     FI_TAGGED | FI_SEND,
+                                                                     FI_RMA | FI_READ,
+                                                                     FI_RMA | FI_WRITE,
+                                                                     FI_ATOMIC | FI_WRITE,
+                                                                     FI_ATOMIC | FI_READ};
+
 // The flags of a completion entry.
 constexpr std::uint64_t flags_of(Kind kind) noexcept {
-  constexpr std::array<std::uint32_t, kind_count> flags{0,
-                                                        FI_MSG | FI_RECV,
-                                                        FI_TAGGED | FI_RECV,
-                                                        FI_MSG | FI_RECV,
-                                                        FI_TAGGED | FI_RECV,
-                                                        FI_RMA | FI_REMOTE_WRITE,
-                                                        FI_MSG | FI_SEND,
-                                                        FI_TAGGED | FI_SEND,
-                                                        FI_RMA | FI_READ,
-                                                        FI_RMA | FI_WRITE,
-                                                        FI_ATOMIC | FI_WRITE,
-                                                        FI_ATOMIC | FI_READ};
-  return flags[static_cast<std::size_t>(kind)];
+  return flags_by_kind[static_cast<std::size_t>(kind)];
 }
+
+// What a send must show, once its buffer is free, before it completes.
+enum class Proof : std::uint8_t { none, of_transmission, of_delivery, asked_for };
 
 // All that the provider knows of an operation in flight, beside the program's context. It is the
 // label in the worker's queue, so that the usual operation needs no memory and no lock of ours.
 class Label {
  public:
   enum Trait : std::uint8_t {
-    reported = 1,     // It gives an entry even if completions are selective.
-    unconfirmed = 2,  // A send that has yet to ask whether the peer has it.
-    recorded = 4,     // Its context is a Record.
-    injected = 8,     // The program counts it as sent, so it outlives its endpoint.
+    reported = 1,  // It gives an entry even if completions are selective.
+    recorded = 2,  // Its context is a Record.
+    injected = 4,  // The program counts it as sent, so it outlives its endpoint.
   };
   static constexpr std::uint64_t endpoint_bits = 0xffffU << 8U;
   static constexpr std::uint64_t injected_bit = std::uint64_t{injected} << 4U;
@@ -76,11 +79,11 @@ class Label {
   [[nodiscard]] constexpr Label without(Trait trait) const noexcept {
     return Label(word_ & ~(std::uint64_t{trait} << 4U));
   }
-  // What an unconfirmed send becomes once it asks. A send has no other use for a capacity.
-  [[nodiscard]] constexpr Label confirming() const noexcept {
-    return Label(without(unconfirmed).word_ | 1U << 24U);
+  // A send has this where a receive has its capacity.
+  [[nodiscard]] constexpr Label with(Proof proof) const noexcept {
+    return Label((word_ & 0xff'ffffU) | static_cast<std::uint64_t>(proof) << 24U);
   }
-  [[nodiscard]] constexpr bool is_confirming() const noexcept { return capacity() != 0; }
+  [[nodiscard]] constexpr Proof proof() const noexcept { return static_cast<Proof>(capacity()); }
   [[nodiscard]] constexpr EndpointId endpoint() const noexcept {
     return static_cast<EndpointId>(word_ >> 8U);
   }

@@ -43,7 +43,8 @@ template <class Memory>
   Label label = endpoint.transmit_label(sending.tagged ? Kind::tagged_send : Kind::send, flags);
   if ((flags & (FI_TRANSMIT_COMPLETE | FI_DELIVERY_COMPLETE)) != 0 && !options.synchronous &&
       endpoint.notices(label)) {
-    label = label.with(Label::unconfirmed);
+    label = label.with((flags & FI_DELIVERY_COMPLETE) != 0 ? Proof::of_delivery
+                                                           : Proof::of_transmission);
   }
   if constexpr (std::is_same_v<Memory, Outgoing>) {
     if (peer.try_send(memory.buffer, sending.tag, options)) [[likely]] {

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <memory>
 #include <string_view>
 
@@ -41,6 +42,11 @@ const char* default_node(Side side) {
 
 Locator locate(const char* node, const char* service, Side side, bool numeric) {
   if (node == nullptr) node = default_node(side);
+  // The resolver would wrap it round.
+  if (service != nullptr && std::strtoull(service, nullptr, 10) > 65'535) {
+    refuse(FI_ENODATA, "service {:?} is not a port, which is at most 65535",
+           std::string_view(service));
+  }
   const addrinfo wanted{.ai_flags = numeric ? AI_NUMERICHOST : 0, .ai_socktype = SOCK_STREAM};
   addrinfo* list = nullptr;
   if (const int failure = getaddrinfo(node, service, &wanted, &list); failure != 0) {

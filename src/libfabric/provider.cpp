@@ -13,6 +13,9 @@ namespace {
 
 int get_info(std::uint32_t version, const char* node, const char* service, std::uint64_t flags,
              const fi_info* hints, fi_info** result) noexcept {
+  // A utility provider looks for something to run on. Logging that would hide the program's turn.
+  constexpr std::uint64_t from_utility_provider = std::uint64_t{1} << 59U;
+  if ((flags & from_utility_provider) != 0) return -FI_ENODATA;
   try {
     *result = make_info(version, {node, service, flags}, hints).release();
     return 0;
@@ -24,6 +27,9 @@ int get_info(std::uint32_t version, const char* node, const char* service, std::
 int open_fabric(fi_fabric_attr* attributes, fid_fabric** result, void* context) {
   return open_object<Fabric>(result, required(attributes), context);
 }
+
+// At exit this comes before the library's own check for leftovers, and libfabric's cleanup may not.
+[[gnu::destructor]] void unload() noexcept { Domain::stop_all(); }
 
 }  // namespace
 

@@ -47,8 +47,8 @@ void Receiver::refuse_call(std::uint64_t needed) const {
 
 void Receiver::receive_specially(std::span<const ReceiveBuffer> pieces, std::size_t size,
                                  const Wanted& wanted, std::uint64_t flags, void* context) {
-  allow_flags(flags, FI_COMPLETION | FI_MORE |
-                         (wanted.tagged ? FI_PEEK | FI_CLAIM | FI_DISCARD : FI_MULTI_RECV));
+  allow_flags(flags,
+              plain_flags | (wanted.tagged ? FI_PEEK | FI_CLAIM | FI_DISCARD : FI_MULTI_RECV));
   if ((flags & FI_PEEK) != 0) return peek(wanted, flags, word_of(context));
   if (!wanted.tagged) {
     if (pieces.size() != 1) refuse(FI_EINVAL, "FI_MULTI_RECV takes one buffer");
@@ -143,10 +143,14 @@ int Receiver::control(int command, void* argument) {
 }
 
 SharedReceiver::SharedReceiver(Domain& domain, const fi_rx_attr& attributes, void* context)
-    : Receiver(std::type_identity<SharedReceiver>{}, FI_CLASS_SRX_CTX, domain, &attributes,
+    : SharedReceiver(domain, attributes,
+                     attributes.caps != 0 ? granted_caps(attributes.caps) : domain.caps(),
+                     context) {}
+
+SharedReceiver::SharedReceiver(Domain& domain, const fi_rx_attr& attributes, std::uint64_t caps,
+                               void* context)
+    : Receiver(std::type_identity<SharedReceiver>{}, FI_CLASS_SRX_CTX, domain, &attributes, caps,
                context) {
-  const std::uint64_t caps = attributes.caps != 0 ? granted_caps(attributes.caps) : domain.caps();
-  directed_ = (caps & FI_DIRECTED_RECV) != 0;
   allow((caps & offer::message_caps) | FI_RECV);
 }
 
@@ -158,7 +162,7 @@ void SharedReceiver::join(const Bindings& member) {
   }
   members_.push_back(&member);
   if (!addresses_) addresses_ = Use(*member.addresses);
-  if (directed_) direct_by(*addresses_);
+  direct_by(*addresses_);
   router().set_bindings(id(), members_.front());
 }
 

@@ -49,12 +49,13 @@ class Receiver : public Object<fid_ep> {
  protected:
   template <class Derived>
   Receiver(std::type_identity<Derived> kind, std::size_t fid_class, Domain& domain,
-           const fi_rx_attr* attributes, void* context)
+           const fi_rx_attr* attributes, std::uint64_t caps, void* context)
       : Object(kind, fid_class, context),
         domain_(domain),
         router_(domain.router()),
         receive_flags_(attributes != nullptr ? attributes->op_flags : 0),
-        id_(router_.take_id()) {
+        id_(router_.take_id()),
+        directed_((caps & FI_DIRECTED_RECV) != 0) {
     fill_tables();
   }
   // The derived class calls `retire` first, while its bindings last.
@@ -68,6 +69,9 @@ class Receiver : public Object<fid_ep> {
   void direct_by(const AddressVector& addresses) noexcept { sources_ = &addresses; }
 
  private:
+  // Those that leave a receive the usual kind.
+  static constexpr std::uint64_t plain_flags = FI_COMPLETION | FI_MORE | FI_TRANSMIT_COMPLETE;
+
   // What `Wanted` means to the worker.
   struct Pattern {
     const Peer* peer;  // Null for any.
@@ -94,6 +98,7 @@ class Receiver : public Object<fid_ep> {
   std::atomic<std::uint64_t> receive_flags_;
   std::atomic<const AddressVector*> sources_{nullptr};
   EndpointId id_;
+  bool directed_;
   std::atomic<std::size_t> least_multi_receive_{64};
 
   struct Claim {
@@ -114,7 +119,8 @@ class SharedReceiver final : public Receiver {
   void leave(const Bindings& member) noexcept;
 
  private:
-  bool directed_;
+  SharedReceiver(Domain& domain, const fi_rx_attr& attributes, std::uint64_t caps, void* context);
+
   std::vector<const Bindings*> members_;  // Under the router's lock, as is the next.
   Use<AddressVector> addresses_;
 };
@@ -122,7 +128,11 @@ class SharedReceiver final : public Receiver {
 inline Receiver::Pattern Receiver::pattern_of(const Wanted& wanted) const {
   Pattern pattern{nullptr, {.mask = ~wanted.ignored, .route = {mailbox_of(id_, wanted.tagged)}}};
   const AddressVector* const sources = sources_.load(std::memory_order_acquire);
-  if (wanted.source != FI_ADDR_UNSPEC && sources != nullptr) {
+  if (wanted.source != FI_ADDR_UNSPEC && directed_) {
+    if (sources == nullptr) [[unlikely]] {
+      refuse(FI_EOPBADSTATE,
+             "a shared context knows no addresses until an endpoint of it is enabled");
+    }
     const AddressVector::Destination& source = sources->at(wanted.source);
     pattern.peer = &source.peer;
     pattern.options.route.from = source.part.endpoint;
@@ -134,7 +144,7 @@ template <class Memory>
 [[gnu::always_inline]] inline int Receiver::receive(const Memory& memory, const Wanted& wanted,
                                                     std::uint64_t flags, void* context) {
   require(FI_RECV | (wanted.tagged ? FI_TAGGED : FI_MSG));
-  if ((flags & ~(FI_COMPLETION | FI_MORE)) != 0) [[unlikely]] {
+  if ((flags & ~plain_flags) != 0) [[unlikely]] {
     receive_specially(memory.list(), memory.size(), wanted, flags, context);
     return 0;
   }

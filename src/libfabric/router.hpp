@@ -4,6 +4,7 @@
 #include <headway/engine/context.hpp>
 #include <headway/worker.hpp>
 
+#include <algorithm>
 #include <array>
 #include <deque>
 #include <memory>
@@ -88,6 +89,10 @@ class Router {
 
   // The rest are called with the lock held. This polls the worker if it has no result.
   void collect() noexcept;
+  // The same, but the usual result for `reader`, a receive that needs nothing else done, is first
+  // offered to `take`, which returns whether it did.
+  template <class Take>
+  void collect_for(const CompletionQueue& reader, Take take) noexcept;
   // After a change that did not come from `collect`: wakes those who wait.
   void stir() {
     if (awaited_) [[unlikely]] {
@@ -117,7 +122,7 @@ class Router {
   void route_transmit(const Completion& completion, Label label, ContextWord context) noexcept;
   void route_part(const Entry& entry, Label label) noexcept;
   void route_remote_write(const Entry& entry) noexcept;
-  bool start_confirming(const Completion& sent, Label label, ContextWord context) noexcept;
+  bool ask_for_proof(const Completion& sent, Label label, ContextWord context) noexcept;
   void await_remote_writes();
   void wake();
   void arm(const WaitDescriptor& descriptor);
@@ -134,12 +139,41 @@ class Router {
   std::vector<const WaitDescriptor*> armed_;
   bool watching_ = false;
 
-  std::array<Entry, 32> batch_;
+  std::array<Entry, 48> batch_;            // More than one poll of shared memory brings.
   std::array<std::byte, 1024> notices_{};  // They are empty, but each needs a byte of room.
 };
 
 // Where a write's CQ data goes. Its tag is the size of the write.
 inline constexpr Mailbox remote_write_mailbox = mailbox_of(offer::most_endpoints, false);
+
+// The completion entry of a message.
+inline fi_cq_tagged_entry entry_of(const Completion& message, Label label,
+                                   ContextWord context) noexcept {
+  return {.op_context = std::bit_cast<void*>(context),
+          .flags = flags_of(label.kind()) | (message.immediate ? FI_REMOTE_CQ_DATA : 0),
+          .len = std::min(message.size, label.capacity()),
+          .data = message.immediate.value_or(0),
+          .tag = message.tag};
+}
+
+template <class Take>
+[[gnu::always_inline]] inline void Router::collect_for(const CompletionQueue& reader,
+                                                       Take take) noexcept {
+  const std::size_t count = queue_.drain(batch_);
+  for (const Entry& entry : std::span(batch_).first(count)) {
+    const Label label(entry.label);
+    const Bindings* const to =
+        label.kind() == Kind::tagged_receive ? bindings(label.endpoint()) : nullptr;
+    if (to == nullptr || to->receive.queue.get() != &reader || entry.completion.error ||
+        entry.completion.route.to != label.endpoint() ||
+        to->counter(Kind::tagged_receive) != nullptr ||
+        (to->receive.selective && !label.has(Label::reported)) ||
+        !take(entry_of(entry.completion, label, entry.context))) {
+      route(entry);
+    }
+  }
+  if (count == batch_.size()) collect();
+}
 
 template <class Start>
 int Router::add_recorded(Record record, std::size_t parts, Label label, Start start) {

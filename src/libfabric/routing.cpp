@@ -10,12 +10,6 @@ namespace {
 // Its answer shows that the peer has all that was sent before.
 constexpr HandlerId confirmation_handler = 1;
 
-void add_data(fi_cq_tagged_entry& entry, const Completion& message) noexcept {
-  if (!message.immediate) return;
-  entry.flags |= FI_REMOTE_CQ_DATA;
-  entry.data = *message.immediate;
-}
-
 fi_addr_t source_of(const Completion& message, const Bindings& to) noexcept {
   return to.gives_sources ? to.addresses->find(message.source, message.route.from)
                           : FI_ADDR_NOTAVAIL;
@@ -49,7 +43,7 @@ void Router::finish_peek(const Completion& found, Label label, ContextWord conte
   route_receive({.context = context, .completion = found}, label);
 }
 
-inline void Router::route(const Entry& entry) noexcept {
+void Router::route(const Entry& entry) noexcept {
   const Label label(entry.label);
   if (label.kind() >= Kind::send) {
     if (label.has(Label::recorded)) return route_part(entry, label);
@@ -68,11 +62,7 @@ inline void Router::route_receive(const Entry& entry, Label label) noexcept {
     if (sharer != nullptr && sharer->receiver == label.endpoint()) to = sharer;
   }
 
-  fi_cq_tagged_entry result{.op_context = std::bit_cast<void*>(entry.context),
-                            .flags = flags_of(label.kind()),
-                            .len = std::min(message.size, label.capacity()),
-                            .tag = message.tag};
-  add_data(result, message);
+  fi_cq_tagged_entry result = entry_of(message, label, entry.context);
   Counter* counter = to->counter(label.kind());
   bool reported = label.has(Label::reported) || !to->receive.selective;
   if (label.kind() == Kind::multi_receive) [[unlikely]] {
@@ -96,13 +86,11 @@ inline void Router::route_receive(const Entry& entry, Label label) noexcept {
 inline void Router::route_transmit(const Completion& completion, Label label,
                                    ContextWord context) noexcept {
   const Bindings* const to = bindings(label.endpoint());
-  if (to == nullptr ||
-      (label.has(Label::unconfirmed) && start_confirming(completion, label, context))) {
+  if (to == nullptr || (label.proof() != Proof::none && ask_for_proof(completion, label, context)))
     return;
-  }
   // A peer that closes in order before it confirms a message has taken it, or would never have.
-  const bool failed =
-      completion.error && !(label.is_confirming() && completion.error == Errc::peer_closed);
+  const bool failed = completion.error &&
+                      !(label.proof() == Proof::asked_for && completion.error == Errc::peer_closed);
   if (Counter* const counter = to->counter(label.kind())) {
     counter->count(failed ? completion.error : std::error_code{});
   }
@@ -116,10 +104,13 @@ inline void Router::route_transmit(const Completion& completion, Label label,
   if (label.has(Label::reported)) queue->add(result, FI_ADDR_NOTAVAIL);
 }
 
-// A message that has been written to shared memory is with the peer already.
-bool Router::start_confirming(const Completion& sent, Label label, ContextWord context) noexcept {
-  if (sent.error || sent.source.transport() == "shm") return false;
-  const Label confirming = label.confirming();
+// Returns false if there is no need. What is written to shared memory has been transmitted.
+bool Router::ask_for_proof(const Completion& sent, Label label, ContextWord context) noexcept {
+  if (sent.error || label.proof() == Proof::asked_for ||
+      (label.proof() == Proof::of_transmission && sent.source.transport() == "shm")) {
+    return false;
+  }
+  const Label confirming = label.with(Proof::asked_for);
   try {
     add(sent.source.call(confirmation_handler, {}, {}, {}), confirming, context);
   } catch (const std::bad_alloc&) {
@@ -154,8 +145,8 @@ void Router::route_remote_write(const Entry& entry) noexcept {
   }
   const Bindings* const to = bindings(notice.route.to);
   if (!entry.more || notice.error || to == nullptr || !to->receive.queue) return;
-  fi_cq_tagged_entry result{.flags = flags_of(Kind::remote_write), .len = notice.tag};
-  add_data(result, notice);
+  fi_cq_tagged_entry result = entry_of(notice, Label(entry.label), 0);
+  result.len = std::exchange(result.tag, 0);
   to->receive.queue->add(result, source_of(notice, *to));
 }
 

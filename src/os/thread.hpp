@@ -64,6 +64,9 @@ inline ThreadId this_thread() noexcept {
 // restores the default.
 void allow_late_timeouts(base::Duration slack) noexcept;
 
+// How often another thread has been given this one's CPU, by a yield or by force.
+std::uint64_t times_displaced() noexcept;
+
 // The time of the scheduler's last tick, which is several times quicker to read than the clock.
 base::Time coarse_now() noexcept;
 

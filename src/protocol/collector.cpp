@@ -8,16 +8,8 @@
 namespace headway::protocol {
 
 void Collector::on_finished(Operation& operation) noexcept {
-  unfinished_.erase(*operation.details);
-  --unfinished_count_;
   record(operation.completion, operation.context(), operation.details->label);
-  // The favoured thread will post the next receive, and is quickest with a spare of its own.
-  if (operation.flags == Operation::listened && shared_->context.favours_this_thread() &&
-      SpareOperations::of_this_thread().try_keep(operation)) [[likely]] {
-    operation.flags = 0;
-  } else {
-    shared_->operations.recycle(operation);
-  }
+  let_go(operation);
   note_change();
 }
 
@@ -55,7 +47,7 @@ void Collector::watch(Operation& watcher, std::uint64_t threshold) noexcept {
   note_change();
 }
 
-void Collector::finish_watchers() noexcept {
+[[gnu::noinline]] void Collector::finish_watchers() noexcept {
   const bool hopeless = closed_ && unfinished_count_ == 0;
   if (level() < lowest_threshold_ && !hopeless) return;
   // Set aside first, since a watcher may itself be collected here.

@@ -49,6 +49,21 @@ class Collector : public Listener, public base::ListNode<Collector> {
     if (!watchers_.empty()) finish_watchers();
   }
 
+  [[nodiscard]] bool is_watched() const noexcept { return !watchers_.empty(); }
+  // Recycles an operation whose result has been recorded.
+  void let_go(Operation& operation) noexcept {
+    unfinished_.erase(*operation.details);
+    --unfinished_count_;
+    // The favoured thread will post the next receive, and is quickest with a spare of its own.
+    if ((operation.flags & (Operation::has_extras | Operation::failed)) == 0 &&
+        shared_->context.favours_this_thread() &&
+        SpareOperations::of_this_thread().try_keep(operation)) [[likely]] {
+      operation.flags = 0;
+    } else {
+      shared_->operations.recycle(operation);
+    }
+  }
+
  private:
   friend class Collectors;
 

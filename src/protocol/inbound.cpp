@@ -4,6 +4,7 @@
 
 #include "base/failure.hpp"
 #include "protocol/census.hpp"
+#include "protocol/entry_queue.hpp"
 #include "protocol/outbound.hpp"
 #include "protocol/session.hpp"
 
@@ -43,36 +44,46 @@ void Inbound::drop_arrivals() noexcept {
   while (Arrival* const arrival = arrivals_.first()) release(*arrival);
 }
 
-void Inbound::take_other_tiny_messages(transport::SlotRun& run) noexcept {
+void Inbound::take_other_tiny_messages(transport::SlotRun& frames) noexcept {
+  constexpr std::size_t word = sizeof(std::uint64_t);
   if (refusal_) return;
-  while (!run.empty()) {
-    Operation* const receive = matcher_.oldest_posted();
-    if (receive == nullptr || receive->purpose != Operation::Purpose::receive ||
-        (receive->flags | Operation::listened) != Operation::listened) {
-      return;
-    }
-    const std::byte* payload = run.next->body.data();
-    Description message{.size = run.size_if(wire::eager_immediate) - sizeof(std::uint64_t)};
-    if (message.size <= transport::inline_capacity - sizeof(std::uint64_t)) {
-      message.immediate = base::load<std::uint64_t>(payload);
-      payload += sizeof(std::uint64_t);
-    } else if (message.size = run.size_if(wire::eager); message.size > transport::inline_capacity) {
-      return;
-    }
-    message.tag = run.next->word;
-    if (!receive->pattern.matches({&session_, message.tag, 0}) ||
-        message.size > receive->payload.front().size() ||
-        wire::eager_cost(message.size) > budget_.passable()) {
-      return;
-    }
-    matcher_.take_posted(*receive);
-    budget_.pass(wire::eager_cost(message.size));
-    bytes_received_ += message.size;
-    note_match(*receive, message, peer_);
-    base::copy_tiny(receive->payload.front().data(), {payload, message.size});
-    run.pop();
-    operations_.finish(*receive);
-  }
+  transport::SlotRun run = frames;  // Local copies, as in `take_tiny_messages`.
+  const std::size_t passable = budget_.passable();
+  std::size_t budget_left = passable;
+  Tag tag = 0;
+  std::size_t size = 0;
+  bool has_immediate = false;
+  matcher_.take_oldest_while(
+      [&](const Operation& receive) {
+        if (run.empty() || !(receive.is_plain_queued_receive() || receive.is_plain_receive())) {
+          return false;
+        }
+        size = run.size_if(wire::eager_immediate) - word;
+        has_immediate = size <= transport::inline_capacity - word;
+        if (!has_immediate) size = run.size_if(wire::eager);
+        if (size > transport::inline_capacity) return false;
+        tag = run.next->word;
+        return receive.pattern.matches({&session_, tag, 0}) &&
+               size <= receive.payload.front().size() && wire::eager_cost(size) <= budget_left;
+      },
+      [&](Operation& receive) {
+        const std::byte* const body = run.next->body.data();
+        const auto describe = [&](Completion& completion) {
+          completion.size = size;
+          completion.tag = tag;
+          completion.source = peer_;
+          has_immediate ? void(completion.immediate.emplace(base::load<std::uint64_t>(body)))
+                        : completion.immediate.reset();
+          completion.route = {};
+        };
+        budget_left -= wire::eager_cost(size);
+        base::copy_tiny(receive.payload.front().data(), {body + (has_immediate ? word : 0), size});
+        run.pop();
+        if (receive.flags != 0) return EntryQueue::finish_receive(receive, describe);
+        describe(receive.completion);
+        Operations::finish_unflagged(receive);
+      });
+  note_taken(frames, run, passable - budget_left);
 }
 
 bool Inbound::on_routed(Tag tag, base::Bytes body) {

@@ -50,9 +50,9 @@ class Inbound {
     const std::size_t passable = budget_.passable();
     std::size_t budget_left = passable;
     Description message;
-    matcher_.take_plain_receives_while(
+    matcher_.take_oldest_while(
         [&](const Operation& receive) {
-          if (run.empty()) return false;
+          if (!receive.is_plain_receive() || run.empty()) return false;
           message.size = run.size_if(wire::eager);
           if (message.size > transport::inline_capacity) return false;
           message.tag = run.next->word;
@@ -67,16 +67,11 @@ class Inbound {
           Operations::finish_unflagged(receive);
           run.pop();
         });
-    const auto taken = static_cast<std::size_t>(run.next - frames.next);
-    budget_.pass(passable - budget_left);
-    bytes_received_ += passable - budget_left - taken * wire::eager_cost(0);
-    frames.next = run.next;
-    frames.mark = run.mark;
-    operations_.note_finished(taken);
+    note_taken(frames, run, passable - budget_left);
   }
 
-  // The same, less quickly, for messages with immediate data and receives that have a listener.
-  void take_other_tiny_messages(transport::SlotRun& run) noexcept;
+  // The same, less quickly, for messages with immediate data and receives of a completion queue.
+  void take_other_tiny_messages(transport::SlotRun& frames) noexcept;
 
   // These return false if the peer broke the protocol, and throw bad_alloc.
   [[nodiscard]] bool on_eager(const Description& message, base::Bytes payload);
@@ -115,6 +110,16 @@ class Inbound {
     receive.completion.source = source;
     receive.completion.immediate = message.immediate;
     receive.completion.route = message.route;
+  }
+  // Moves `frames` on to `rest`, past tiny messages that took `cost` of the budget.
+  void note_taken(transport::SlotRun& frames, const transport::SlotRun& rest,
+                  std::size_t cost) noexcept {
+    const auto taken = static_cast<std::size_t>(rest.next - frames.next);
+    budget_.pass(cost);
+    bytes_received_ += cost - taken * wire::eager_cost(0);
+    frames.next = rest.next;
+    frames.mark = rest.mark;
+    operations_.note_finished(taken);
   }
   void fill(Operation& receive, base::Bytes payload) noexcept;
   void accept(Operation& receive, std::uint64_t transfer) noexcept;

@@ -1,5 +1,7 @@
 #include "protocol/matcher.hpp"
 
+#include <algorithm>
+
 #include "base/failure.hpp"
 #include "protocol/session.hpp"
 #include "protocol/shared_buffer.hpp"
@@ -65,6 +67,18 @@ void Matcher::date_posted(base::Time now) noexcept {
       operation.date(now);
     }
   });
+}
+
+// Peers choose them too, so the idle ones go each time that their number has doubled.
+void Matcher::add_mailbox(Mailbox mailbox) {
+  if (others_.size() >= sweep_at_) {
+    std::erase_if(others_, [](const auto& other) {
+      const Queues& its = other.second;
+      return its.posted.empty() && its.unexpected.empty() && !its.refuses;
+    });
+    sweep_at_ = std::max<std::size_t>(2 * others_.size(), 64);
+  }
+  others_.try_emplace(mailbox);
 }
 
 void Matcher::refuse_unmatched(Mailbox mailbox, bool refuse) noexcept {

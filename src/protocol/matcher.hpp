@@ -20,19 +20,15 @@ class Matcher {
  public:
   explicit Matcher(Operations& operations) noexcept : operations_(operations) {}
 
-  // These five are of mailbox 0. The first says that a new receive has nothing to look through.
+  // These three are of mailbox 0. The first says that a new receive has nothing to look through.
   [[nodiscard]] bool nothing_unexpected() const noexcept { return first_.unexpected.empty(); }
   [[nodiscard]] bool nothing_posted() const noexcept { return first_.posted.empty(); }
-  [[nodiscard]] Operation* oldest_posted() const noexcept {
-    return static_cast<Operation*>(first_.posted.oldest());
-  }
-  void take_posted(Operation& operation) noexcept { first_.posted.erase(operation); }
   // `post`, for one that is known to wait.
   void post_unmatched(Operation& operation) noexcept { first_.add(operation); }
 
-  // Must precede any other use of a mailbox but 0. Throws bad_alloc.
+  // Must precede each other use of a mailbox but 0, with no other's between. Throws bad_alloc.
   void need(Mailbox mailbox) {
-    if (mailbox != 0) others_.try_emplace(mailbox);
+    if (mailbox != 0 && !others_.contains(mailbox)) add_mailbox(mailbox);
   }
   void refuse_unmatched(Mailbox mailbox, bool refuse) noexcept;
 
@@ -43,15 +39,11 @@ class Matcher {
   // Fails what waits for `source` alone, or if that is null, everything.
   void fail_posted(const Session* source, std::error_code reason) noexcept;
 
-  // Passes the oldest receives of mailbox 0 to `take` for as long as they are `wanted`. Stops early
-  // at one that needs more than the usual.
+  // Passes the oldest of what is posted in mailbox 0 to `take`, for as long as it is `wanted`.
   template <class Wanted, class Take>
-  void take_plain_receives_while(Wanted wanted, Take take) noexcept {
+  void take_oldest_while(Wanted wanted, Take take) noexcept {
     first_.posted.take_oldest_while(
-        [&](Posted& posted) {
-          auto& operation = static_cast<Operation&>(posted);
-          return operation.is_plain_receive() && wanted(operation);
-        },
+        [&](Posted& posted) { return wanted(static_cast<Operation&>(posted)); },
         [&](Posted& posted) { take(static_cast<Operation&>(posted)); });
   }
 
@@ -126,12 +118,14 @@ class Matcher {
     for_each_mailbox([&](Queues& mailbox) { mailbox.posted.for_each(visit); });
   }
 
+  void add_mailbox(Mailbox mailbox);
   Portion divide(Operation& many, std::size_t size) noexcept;
   bool satisfy(Operation& operation, Arrival& arrival) noexcept;
   Completion inspect(Arrival& arrival, Message* into) noexcept;
 
   Queues first_;
   std::unordered_map<Mailbox, Queues> others_;
+  std::size_t sweep_at_ = 0;
   Operations& operations_;
   ArrivalPool arrivals_;
   std::unordered_map<std::uint64_t, Arrival*> claimed_;

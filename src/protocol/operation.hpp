@@ -125,7 +125,14 @@ struct Operation : detail::Outcome, Posted {
     close
   };
   // Reasons why finishing or recycling it takes more than the usual.
-  enum Flag : std::uint8_t { awaited = 1, detached = 2, has_extras = 4, failed = 8, listened = 16 };
+  enum Flag : std::uint8_t {
+    awaited = 1,
+    detached = 2,
+    has_extras = 4,
+    failed = 8,
+    listened = 16,
+    in_queue = 32,  // Its listener is an EntryQueue.
+  };
 
   Payload payload;
   Stage stage = Stage::idle;
@@ -157,6 +164,10 @@ struct Operation : detail::Outcome, Posted {
   [[nodiscard]] bool is_plain_receive() const noexcept {
     return (static_cast<std::uint8_t>(purpose) | flags) ==
            static_cast<std::uint8_t>(Purpose::receive);
+  }
+
+  [[nodiscard]] bool is_plain_queued_receive() const noexcept {
+    return purpose == Purpose::receive && flags == (listened | in_queue);
   }
 
   // Throws bad_alloc. The next three, and `listen`, need it.

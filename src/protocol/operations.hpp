@@ -30,13 +30,10 @@ class Operations {
 
   // The operation must be in no queue, and may be gone on return.
   void finish(Operation& operation) noexcept {
-    if (operation.flags == 0) [[likely]] {
-      finish_unflagged(operation);
-    } else if (operation.flags == Operation::listened) {
-      finish_unflagged(operation);
-      operation.details->listener->on_finished(operation);
-    } else {
+    if (operation.flags != 0) [[unlikely]] {
       finish_flagged(operation);
+    } else {
+      finish_unflagged(operation);
     }
     note_finished(1);
   }

@@ -29,8 +29,7 @@ class PostedQueue {
     if (indexed_ == 0) queue_.pop_front_while(wanted, take);
   }
 
-  // These three give null at the end.
-  [[nodiscard]] Posted* oldest() const noexcept { return queue_.first(); }
+  // These two give null at the end.
   [[nodiscard]] Posted* newest() const noexcept { return queue_.last(); }
   [[nodiscard]] Posted* before(const Posted& posted) const noexcept {
     return queue_.before(posted);

@@ -19,7 +19,8 @@ bool Session::on_slots(transport::SlotRun& run) noexcept {
   return run.next == first ? take_other_tiny_tagged(run) : !matcher_.nothing_posted();
 }
 
-[[gnu::noinline]] bool Session::take_other_tiny_tagged(transport::SlotRun& run) noexcept {
+[[gnu::noinline, gnu::flatten]] bool Session::take_other_tiny_tagged(
+    transport::SlotRun& run) noexcept {
   const transport::Slot* const first = run.next;
   inbound_.take_other_tiny_messages(run);
   return run.next == first || !matcher_.nothing_posted();

@@ -183,6 +183,12 @@ Thread::Thread(std::string name, std::function<void()> body, const Placement& pl
   }
 }
 
+std::uint64_t times_displaced() noexcept {
+  rusage usage{};
+  getrusage(RUSAGE_THREAD, &usage);
+  return static_cast<std::uint64_t>(usage.ru_nivcsw);
+}
+
 bool at_thread_end(void (*last)() noexcept) noexcept {
   using Actions = std::array<void (*)() noexcept, 4>;
   static constinit thread_local Actions actions{};

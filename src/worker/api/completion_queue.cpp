@@ -95,8 +95,9 @@ void CompletionQueue::receive_many(ReceiveBuffer buffer, Tag tag, std::uint64_t 
 std::size_t CompletionQueue::drain(std::span<Entry> entries) noexcept {
   const engine::Hold hold(state_->home.context);
   if (!hold) return 0;
-  if (state_->level() == 0 && state_->worker() != nullptr) state_->home.core->pump().poll();
-  return state_->take(entries);
+  return state_->take(entries, [this] {
+    if (state_->worker() != nullptr) state_->home.core->pump().poll();
+  });
 }
 
 std::size_t CompletionQueue::wait(std::span<Entry> entries, Deadline deadline) {

@@ -3,6 +3,8 @@
 #include <thread>
 #include <utility>
 
+#include "os/thread.hpp"
+
 namespace headway::worker {
 namespace {
 
@@ -32,7 +34,12 @@ bool Spinner::look() noexcept {
 
   std::this_thread::yield();
   const base::Duration away = base::Clock::now() - now;
-  habits.crowded = away > yield_was_taken && away < yield_was_lost;
+  // Where system calls are slow, the time alone would say so after every yield.
+  const auto displaced = [] {
+    const std::uint64_t times = os::times_displaced();
+    return std::exchange(habits.times_displaced, times) != times;
+  };
+  habits.crowded = away > yield_was_taken && away < yield_was_lost && displaced();
   if (away >= yield_was_lost) {
     habits.yield_after = (now + pause_in_yielding).time_since_epoch().count();
   }

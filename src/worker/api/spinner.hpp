@@ -27,6 +27,7 @@ class Spinner {
   struct Habits {
     bool long_waits;  // The last sleep was long, so a long spin would have been wasted.
     bool crowded;     // The last yield let another thread run.
+    std::uint64_t times_displaced;
     base::Duration::rep yield_after;  // Yields lose a whole time slice to a thread that computes.
   };
   [[gnu::tls_model("initial-exec")]] static inline constinit thread_local Habits habits{};

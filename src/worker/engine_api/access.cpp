@@ -12,7 +12,7 @@ engine::UserContext& detail::EngineAccess::of(const Context& context) {
 
 namespace worker {
 
-void refuse_empty(std::string_view what) {
+[[gnu::noinline]] void refuse_empty(std::string_view what) {
   throw base::failure(Errc::bad_argument, "the {} is empty", what);
 }
 

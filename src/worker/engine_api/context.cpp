@@ -30,13 +30,13 @@ Hold Context::hold() {
 
 Hold Context::try_hold() noexcept { return EngineAccess::hold(try_lock() ? state_ : nullptr); }
 
-void Context::lock() { EngineAccess::of(*this).context.hold(); }
+[[gnu::flatten]] void Context::lock() { EngineAccess::of(*this).context.hold(); }
 
 bool Context::try_lock() noexcept {
   return state_ != nullptr && !state_->context.inherited() && state_->context.try_hold();
 }
 
-void Context::unlock() noexcept {
+[[gnu::flatten]] void Context::unlock() noexcept {
   if (state_ != nullptr) state_->let_go();
 }
 
