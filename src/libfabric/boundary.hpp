@@ -140,7 +140,7 @@ class Object : public PublicHandle {
  private:
   template <class Derived>
   static int close(struct fid* handle) {
-    Derived& object = object_of<Derived>(handle);
+    auto& object = object_of<Derived>(handle);
     if (const std::size_t count = object.users; count > 0) {
       refuse(FI_EBUSY, "cannot close an object that {} others still use", count);
     }

@@ -45,7 +45,7 @@ CompletionQueue::CompletionQueue(Domain& domain, fi_cq_attr& attributes, void* c
 
 CompletionQueue::~CompletionQueue() { router_.forget(descriptor_); }
 
-bool CompletionQueue::make_room() noexcept {
+[[gnu::noinline]] bool CompletionQueue::make_room() noexcept {
   if (begin_ > results_.size() / 2) {
     std::shift_left(results_.begin(), results_.end(), static_cast<std::ptrdiff_t>(begin_));
     end_ -= std::exchange(begin_, 0);
@@ -93,7 +93,8 @@ inline ssize_t CompletionQueue::take(void* buffer, std::size_t count, fi_addr_t*
 }
 
 template <class Format>
-inline ssize_t CompletionQueue::read_from(void* buffer, std::size_t count, fi_addr_t* sources) {
+[[gnu::always_inline]] inline ssize_t CompletionQueue::read_from(void* buffer, std::size_t count,
+                                                                 fi_addr_t* sources) {
   ssize_t result = 0;
   {
     const std::scoped_lock held(router_.lock());

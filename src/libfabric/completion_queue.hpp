@@ -18,7 +18,7 @@ class CompletionQueue final : public Object<fid_cq> {
   [[nodiscard]] Domain& domain() const noexcept { return *domain_; }
 
   // For the router.
-  void add(const fi_cq_tagged_entry& entry, fi_addr_t source) noexcept {
+  [[gnu::always_inline]] void add(const fi_cq_tagged_entry& entry, fi_addr_t source) noexcept {
     if (end_ == results_.size() && !make_room()) [[unlikely]] {
       return;
     }

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <system_error>
+#include <cstdint>
 
 #include "domain.hpp"
 
@@ -14,7 +14,7 @@ class Counter final : public Object<fid_cntr> {
 
   [[nodiscard]] Domain& domain() const noexcept { return *domain_; }
   // For the router.
-  void count(std::error_code error) noexcept { ++(error ? now_.failures : now_.successes); }
+  void count(bool failed) noexcept { ++(failed ? now_.failures : now_.successes); }
 
   [[nodiscard]] bool may_sleep();
   int control(int command, void* argument) { return descriptor_.control(command, argument); }

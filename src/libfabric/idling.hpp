@@ -3,26 +3,29 @@
 namespace headway::libfabric {
 
 // MPI polls and never blocks, so a rank that waits would keep its CPU from the rank that it waits
-// for. This has a thread whose polls find nothing yield now and then, and at every poll for as long
-// as another thread takes the offer.
+// for. This has a thread whose polls find nothing yield, as often as its earlier yields suggest.
 class Idling {
  public:
   // After a poll, with no lock held.
   static void note_poll(bool found) noexcept {
     if (found) {
-      polls_left = crowded ? 1 : polls_per_offer;
+      polls_left = pace;
     } else if (--polls_left == 0) [[unlikely]] {
-      offer_cpu();
+      polls_left = pace = offer_cpu();
     }
   }
 
  private:
-  static constexpr int polls_per_offer = 256;
+  // Polls between yields. A program may have several queues to look at.
+  static constexpr int among_pollers = 4;
+  static constexpr int alone = 512;
+  static constexpr int beside_computation = 4096;  // Each yield then costs a whole time slice.
 
-  static void offer_cpu() noexcept;
+  // Returns the next pace.
+  static int offer_cpu() noexcept;
 
-  static inline constinit thread_local int polls_left = polls_per_offer;
-  static inline constinit thread_local bool crowded = false;
+  static inline constinit thread_local int pace = alone;
+  static inline constinit thread_local int polls_left = alone;
 };
 
 }  // namespace headway::libfabric

@@ -15,6 +15,18 @@ fi_addr_t source_of(const Completion& message, const Bindings& to) noexcept {
                           : FI_ADDR_NOTAVAIL;
 }
 
+fi_cq_tagged_entry transmit_entry(Label label, ContextWord context) noexcept {
+  return {.op_context = std::bit_cast<void*>(context), .flags = flags_of(label.kind())};
+}
+
+[[gnu::always_inline]] inline void note_transmitted(const Bindings& to, Label label,
+                                                    ContextWord context) noexcept {
+  if (Counter* const counter = to.counter(label.kind())) counter->count(false);
+  if (label.has(Label::reported) && to.transmit.queue) {
+    to.transmit.queue->add(transmit_entry(label, context), FI_ADDR_NOTAVAIL);
+  }
+}
+
 }  // namespace
 
 Router::Router(Worker& worker) : worker_(worker), queue_(worker) {
@@ -34,7 +46,8 @@ void Router::collect() noexcept {
 void Router::finish_send(Peer peer, Label label, ContextWord context) {
   const std::scoped_lock held(lock_);
   stir();
-  route_transmit({.source = peer}, label, context);
+  if (label.proof() != Proof::none) return route_transmit({.source = peer}, label, context);
+  note_transmitted(*bindings_[label.endpoint()], label, context);
 }
 
 void Router::finish_peek(const Completion& found, Label label, ContextWord context) {
@@ -74,7 +87,7 @@ inline void Router::route_receive(const Entry& entry, Label label) noexcept {
       reported = true;
     }
   }
-  if (counter != nullptr) counter->count(message.error);
+  if (counter != nullptr) counter->count(static_cast<bool>(message.error));
   CompletionQueue* const queue = to->receive.queue.get();
   if (queue == nullptr) return;
   if (message.error) [[unlikely]] {
@@ -83,25 +96,19 @@ inline void Router::route_receive(const Entry& entry, Label label) noexcept {
   if (reported) queue->add(result, source_of(message, *to));
 }
 
-inline void Router::route_transmit(const Completion& completion, Label label,
-                                   ContextWord context) noexcept {
+[[gnu::noinline]] void Router::route_transmit(const Completion& completion, Label label,
+                                              ContextWord context) noexcept {
   const Bindings* const to = bindings(label.endpoint());
   if (to == nullptr || (label.proof() != Proof::none && ask_for_proof(completion, label, context)))
     return;
   // A peer that closes in order before it confirms a message has taken it, or would never have.
-  const bool failed = completion.error &&
-                      !(label.proof() == Proof::asked_for && completion.error == Errc::peer_closed);
-  if (Counter* const counter = to->counter(label.kind())) {
-    counter->count(failed ? completion.error : std::error_code{});
+  if (!completion.error ||
+      (label.proof() == Proof::asked_for && completion.error == Errc::peer_closed)) [[likely]] {
+    return note_transmitted(*to, label, context);
   }
-  CompletionQueue* const queue = to->transmit.queue.get();
-  if (queue == nullptr) return;
-  const fi_cq_tagged_entry result{.op_context = std::bit_cast<void*>(context),
-                                  .flags = flags_of(label.kind())};
-  if (failed) [[unlikely]] {
-    return queue->add_failure(result, completion);
-  }
-  if (label.has(Label::reported)) queue->add(result, FI_ADDR_NOTAVAIL);
+  if (Counter* const counter = to->counter(label.kind())) counter->count(true);
+  if (to->transmit.queue)
+    to->transmit.queue->add_failure(transmit_entry(label, context), completion);
 }
 
 // Returns false if there is no need. What is written to shared memory has been transmitted.
