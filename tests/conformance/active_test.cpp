@@ -11,8 +11,7 @@ namespace {
 
 constexpr HandlerId id = 0xfedc'ba98;
 constexpr HandlerId other_id = 0;
-constexpr std::size_t large = 300_KiB;
-constexpr std::size_t window = 512_KiB;
+constexpr std::size_t credit_window = 512_KiB;
 constexpr std::size_t envelope_cost = 512;
 
 ActiveHandler keep_in(const Inbox<ActiveMessage>& inbox) {
@@ -76,7 +75,7 @@ class Active : public Conformance {
   LogRecord log;
   Inbox<ActiveMessage> inbox;
   Inbox<std::uint64_t> numbers;
-  Bytes out = pattern(large, 1);
+  Bytes out = pattern(over_eager, 1);
   Worker target;
   Worker sender;
   Peer peer;
@@ -206,7 +205,7 @@ TEST_P(Active, AnAnnouncedPayloadWaitsForAReceiveFromAnyThread) {
   EXPECT_FALSE(sent.wait_for(moment));
   EXPECT_EQ(peer.statistics().unfinished_active, 1U);
 
-  const Bytes in(large);
+  const Bytes in(over_eager);
   Request landed;
   std::jthread([&] {
     landed = message.receive(in);
@@ -261,7 +260,7 @@ TEST_P(Active, AnAnnouncedPayloadThatIsNotReceivedIsDeclined) {
 }
 
 TEST_P(Active, TheSenderMayWithdrawAnAnnouncedPayload) {
-  const Bytes in(large);
+  const Bytes in(over_eager);
   const Request cancelled = peer.send_active(id, {}, out);
   ActiveMessage first = inbox.take();
   cancelled.cancel();
@@ -316,7 +315,7 @@ TEST_P(ActiveApart, ALandingEndsWithItsDeadlineOrItsSender) {
 }
 
 TEST_P(Active, AnUnknownIdFailsAtTheSenderUntilItHasAHandler) {
-  for (const std::size_t size : {0UL, 8UL, eager_limit, large}) {
+  for (const std::size_t size : {0UL, 8UL, eager_limit, over_eager}) {
     const std::array sent{peer.send_active(other_id, {}, out.first(size)),
                           peer.send_active(other_id, {}, out.first(size)),
                           peer.call(other_id, {}, out.first(size), {})};
@@ -327,7 +326,7 @@ TEST_P(Active, AnUnknownIdFailsAtTheSenderUntilItHasAHandler) {
     expect_working();
   }
   // Refused messages give their share of the window back.
-  for (std::size_t bytes = 0; bytes < 2 * window; bytes += eager_limit) {
+  for (std::size_t bytes = 0; bytes < 2 * credit_window; bytes += eager_limit) {
     ASSERT_EQ(peer.send_active(other_id, out.first(eager_limit)).wait().error,
               Errc::no_such_handler);
   }
@@ -413,7 +412,8 @@ TEST_P(ActiveApart, HandlersAnswerEachOtherWithoutAllocating) {
 
 TEST_P(Active, AHeldTargetTakesOneWindowWhileAllElseFlows) {
   const Bytes payload = pattern(3000, 1);
-  const std::size_t fitting = window / (sizeof(std::uint64_t) + payload.size() + envelope_cost);
+  const std::size_t fitting =
+      credit_window / (sizeof(std::uint64_t) + payload.size() + envelope_cost);
   const std::size_t count = 4 * fitting;
   std::uint64_t word = 0;
   const Region region = target.register_buffer(one(word));
@@ -431,7 +431,7 @@ TEST_P(Active, AHeldTargetTakesOneWindowWhileAllElseFlows) {
   EXPECT_EQ(peer.statistics().unfinished_active, count - taken);
   EXPECT_EQ(back.statistics().unhandled_active, taken);
 
-  const Bytes in(large);
+  const Bytes in(over_eager);
   const std::array tagged{back.receive(in, 2), peer.send(out, 2)};
   EXPECT_EQ(wait_all(tagged), success);
   const std::uint64_t five = 5;

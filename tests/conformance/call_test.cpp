@@ -10,7 +10,6 @@ namespace {
 
 constexpr HandlerId kept = 1;
 constexpr HandlerId echoed = 2;
-constexpr std::size_t large = 300_KiB;
 
 // Leaves the calls to `kept` to the test, and answers those to `echoed` with their header.
 Inbox<ActiveMessage> serve(Worker& worker) {
@@ -39,8 +38,8 @@ class Calls : public Conformance {
   }
 
   Inbox<ActiveMessage> inbox;
-  Bytes out = pattern(large, 1);
-  Bytes in{large};
+  Bytes out = pattern(over_eager, 1);
+  Bytes in{over_eager};
   Worker server;
   Worker client;
   Peer peer;
@@ -55,7 +54,7 @@ TEST_P(CallsApart, RepliesOfEverySizeLandWhole) {
   pair([](Side& side) {
     const Inbox<ActiveMessage> inbox = serve(side.worker);
     side.other.meet();
-    for (const std::size_t asked : {0UL, 300UL, large}) {
+    for (const std::size_t asked : {0UL, 300UL, over_eager}) {
       for (const std::size_t size : {0UL, 1UL, 300UL, eager_limit, eager_limit + 1, 2_MiB + 1}) {
         SCOPED_TRACE(testing::Message() << asked << " answered by " << size);
         const Bytes question = pattern(asked, 1);
@@ -139,7 +138,7 @@ TEST_P(Calls, EachOfSeveralThreadsGetsItsOwnReplies) {
 TEST_P(Calls, OneThatGetsNoReplyIsDeclined) {
   constexpr HandlerId ignored = 3;
   server.on_active(ignored, [](ActiveMessage&) {});
-  for (const std::size_t size : {8UL, large}) {
+  for (const std::size_t size : {8UL, over_eager}) {
     EXPECT_EQ(peer.call(ignored, {}, out.first(size), in).wait().error, Errc::declined);
 
     const Request refused = peer.call(kept, {}, out.first(size), in);
@@ -175,7 +174,7 @@ TEST_P(Calls, OnlyACallTakesAReplyAndOnlyOne) {
 }
 
 TEST_P(Calls, AnEarlyReplyLeavesThePayloadBorrowedUntilItHasLeft) {
-  for (const std::size_t size : {8UL, large}) {
+  for (const std::size_t size : {8UL, over_eager}) {
     for (const bool received_first : {false, true}) {
       wipe(in);
       const Bytes question = pattern(4_MiB, 2);
@@ -200,7 +199,7 @@ TEST_P(Calls, AnEarlyReplyLeavesThePayloadBorrowedUntilItHasLeft) {
 }
 
 TEST_P(Calls, AReplyCountsThoughThePayloadIsDeclined) {
-  for (const std::size_t size : {8UL, large}) {
+  for (const std::size_t size : {8UL, over_eager}) {
     const Request call = peer.call(kept, {}, out, in);
     const Request replied = inbox.take().reply(out.first(size));
     EXPECT_EQ(call.get().size, size);
@@ -210,7 +209,7 @@ TEST_P(Calls, AReplyCountsThoughThePayloadIsDeclined) {
 }
 
 TEST_P(Calls, ALateReplyTouchesNeitherItsBufferNorTheNextCall) {
-  for (const std::size_t size : {8UL, large}) {
+  for (const std::size_t size : {8UL, over_eager}) {
     for (const Errc ending : {Errc::cancelled, Errc::timed_out}) {
       expect_echo(peer);
       const bool timed = ending == Errc::timed_out;
@@ -223,7 +222,8 @@ TEST_P(Calls, ALateReplyTouchesNeitherItsBufferNorTheNextCall) {
       const Request next = peer.call(kept, {}, {}, in);
       ActiveMessage current = inbox.take();
       const Completion replied = late.reply(out.first(size)).wait();
-      EXPECT_TRUE(size != large || replied.error == Errc::cancelled_by_peer) << replied.message();
+      EXPECT_TRUE(size != over_eager || replied.error == Errc::cancelled_by_peer)
+          << replied.message();
       expect_echo(peer);
       EXPECT_FALSE(next.test());
       current.reply({}).get();
@@ -267,7 +267,7 @@ TEST_P(Calls, ClosingTheServerDeliversItsRepliesAndEndsTheRest) {
   EXPECT_EQ(server.close().wait().error, success);
   EXPECT_EQ(wait_all(replies), success);
   EXPECT_EQ(calls[0].get().size, 8U);
-  EXPECT_EQ(calls[1].get().size, large);
+  EXPECT_EQ(calls[1].get().size, over_eager);
   EXPECT_TRUE(holds(in, 1));
   EXPECT_EQ(calls[2].wait().error, Errc::peer_closed);
 }

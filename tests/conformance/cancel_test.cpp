@@ -355,15 +355,15 @@ TEST_P(Cancel, ConnectsEndByDeadlineOrAbortWhileTheListenerIsStopped) {
   aborted.abort();
   for (const Request& request : queued) EXPECT_EQ(request.wait().error, Errc::cancelled);
 
-  const Peer kept = worker.connect(at);
-  std::array dropped{kept.connected(), kept.send({}, 1)};
-  const Request sent = kept.send({}, 2);
-  EXPECT_EQ(kept.transport(), "");
-  EXPECT_EQ(kept.statistics().queued_sends, 2U);
+  const Peer survivor = worker.connect(at);
+  std::array dropped{survivor.connected(), survivor.send({}, 1)};
+  const Request sent = survivor.send({}, 2);
+  EXPECT_EQ(survivor.transport(), "");
+  EXPECT_EQ(survivor.statistics().queued_sends, 2U);
   for (Request& request : dropped) end(request, Ending::cancel);
   child.resume();
   sent.get();
-  EXPECT_EQ(kept.transport(), GetParam().transport);
+  EXPECT_EQ(survivor.transport(), GetParam().transport);
   child.part();
 }
 

@@ -5,19 +5,19 @@
 namespace headway::test {
 namespace {
 
-constexpr Tag tag = 0xfeed'0000'0000'0100;
-constexpr std::uint64_t seed = 1;
+constexpr Tag exchange_tag = 0xfeed'0000'0000'0100;
+constexpr std::uint64_t exchange_seed = 1;
 
 }  // namespace
 
-Exchange::Exchange(Peer peer) : peer_(peer), out_(pattern(each_protocol.back(), seed)) {
+Exchange::Exchange(Peer peer) : peer_(peer), out_(pattern(each_protocol.back(), exchange_seed)) {
   for (const std::size_t size : each_protocol) {
-    requests_.push_back(peer_.receive(in_.emplace_back(size), tag));
+    requests_.push_back(peer_.receive(in_.emplace_back(size), exchange_tag));
   }
 }
 
 void Exchange::send() {
-  for (const Bytes& in : in_) requests_.push_back(peer_.send(out_.first(in.size()), tag));
+  for (const Bytes& in : in_) requests_.push_back(peer_.send(out_.first(in.size()), exchange_tag));
 }
 
 bool Exchange::arrives() const {
@@ -32,7 +32,7 @@ bool Exchange::nothing_arrived() const {
 
 void Exchange::finish() const {
   ASSERT_EQ(wait_all(requests_, patience), success);
-  for (const Bytes& in : in_) EXPECT_TRUE(holds(in, seed)) << in.size();
+  for (const Bytes& in : in_) EXPECT_TRUE(holds(in, exchange_seed)) << in.size();
 }
 
 }  // namespace headway::test

@@ -35,6 +35,8 @@ Value trimmed(Value small, Value otherwise) {
 
 // The largest message that need not wait for its receive.
 inline constexpr std::size_t eager_limit = 64_KiB;
+// One that must.
+inline constexpr std::size_t over_eager = 300_KiB;
 // A size for each way that a message can travel.
 inline constexpr std::array<std::size_t, 4> each_protocol{8, 300, 20_KiB, 300_KiB};
 // More than any transport holds in flight. Only RDMA is run at the small scale.

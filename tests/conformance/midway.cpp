@@ -5,15 +5,15 @@
 namespace headway::test {
 namespace {
 
-constexpr Tag tag = 1;
+constexpr Tag midway_tag = 1;
 constexpr Tag after_match = 2;
 
 }  // namespace
 
 Request receive_partly(Side& parent, const Bytes& in) {
-  parent.peer.probe(tag).get();
+  parent.peer.probe(midway_tag).get();
   parent.other.stop();
-  Request received = parent.peer.receive(in, tag);
+  Request received = parent.peer.receive(in, midway_tag);
   parent.peer.send({}, after_match).get();
   EXPECT_FALSE(received.wait_for(1ms));
   {
@@ -27,7 +27,7 @@ Request receive_partly(Side& parent, const Bytes& in) {
 }
 
 Request serve_partial_receive(Side& child, const Bytes& out) {
-  Request sent = child.peer.send(out, tag);
+  Request sent = child.peer.send(out, midway_tag);
   child.peer.receive({}, after_match).get();
   EXPECT_FALSE(sent.wait_for(1ms));
   child.other.tell();
@@ -35,7 +35,7 @@ Request serve_partial_receive(Side& child, const Bytes& out) {
 }
 
 Request send_partly(Side& parent, const Bytes& out) {
-  Request sent = parent.peer.send(out, tag);
+  Request sent = parent.peer.send(out, midway_tag);
   parent.other.hear();
   {
     const Stall stall(parent.worker);
@@ -49,10 +49,10 @@ Request send_partly(Side& parent, const Bytes& out) {
 }
 
 Request serve_partial_send(Side& child, const Bytes& in) {
-  child.peer.probe(tag).get();
+  child.peer.probe(midway_tag).get();
   child.other.tell();
   child.other.hear();
-  Request received = child.peer.receive(in, tag);
+  Request received = child.peer.receive(in, midway_tag);
   child.peer.send({}, after_match).get();
   EXPECT_FALSE(received.wait_for(1ms));
   child.other.tell();

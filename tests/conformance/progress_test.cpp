@@ -2,7 +2,8 @@
 #include "conformance/fixture.hpp"
 #include "conformance/midway.hpp"
 
-namespace headway::test {
+// A namespace of its own, or the suite's name would hide headway::Progress from other files.
+namespace headway::test::progress_suite {
 namespace {
 
 using Progress = Conformance;
@@ -218,4 +219,4 @@ TEST_P(Progress, WaitingOnSeveralWorkersAfterADeathIsQuiet) {
 }
 
 }  // namespace
-}  // namespace headway::test
+}  // namespace headway::test::progress_suite

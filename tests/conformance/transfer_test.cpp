@@ -21,7 +21,7 @@ std::vector<std::size_t> boundary_sizes() {
 
 // Cuts `bytes` into pieces of growing length, with empty ones among them.
 template <class Buffer>
-std::vector<Buffer> cut(std::span<std::byte> bytes, std::size_t step) {
+std::vector<Buffer> cut_every(std::span<std::byte> bytes, std::size_t step) {
   std::vector<Buffer> pieces{Buffer()};
   for (std::size_t length = 0; !bytes.empty(); length += step) {
     const auto piece = bytes.first(std::min(length, bytes.size()));
@@ -110,8 +110,8 @@ TEST_P(Transfer, MixedSizesOfSmallIntegersSurviveRingWraps) {
       std::vector<std::span<const std::uint32_t>> messages(1 + random() % 64);
       std::vector<Request> sent;
       for (auto& message : messages) {
-        const std::size_t most = most_words.at(random() % most_words.size());
-        const std::size_t count = random() % (most + 1);
+        const std::size_t word_limit = most_words.at(random() % most_words.size());
+        const std::size_t count = random() % (word_limit + 1);
         message = std::span(numbers).subspan(random() % 20'000, count);
         sent.push_back(side.peer.send(message, count % 5));
       }
@@ -189,11 +189,12 @@ TEST_P(Transfer, GatherAndScatterListsNeedNotAgree) {
         const Bytes in(size);
         Request received;
         // Each list is a temporary, since Headway copies it. At 3 MiB it is longer than IOV_MAX.
-        if (posted_first) received = side.peer.receive_scatter(cut<ReceiveBuffer>(in, 3), 1);
+        if (posted_first) received = side.peer.receive_scatter(cut_every<ReceiveBuffer>(in, 3), 1);
         side.sync();
-        const Request sent = side.peer.send_gather(cut<SendBuffer>(out, 1), 1);
+        const Request sent = side.peer.send_gather(cut_every<SendBuffer>(out, 1), 1);
         side.sync();
-        if (!posted_first) received = side.worker.receive_scatter(cut<ReceiveBuffer>(in, 7), 1);
+        if (!posted_first)
+          received = side.worker.receive_scatter(cut_every<ReceiveBuffer>(in, 7), 1);
         EXPECT_EQ(received.get().size, size);
         EXPECT_TRUE(holds(in, size));
         EXPECT_EQ(sent.get().size, size);
@@ -258,7 +259,7 @@ TEST_P(Transfer, TruncationAppliesToScatterLists) {
       const Bytes in(size);
       const Request sent = side.peer.send(out, 1);
       const Completion done =
-          side.peer.receive_scatter(cut<ReceiveBuffer>(in.first(size - 3), 2), 1).wait();
+          side.peer.receive_scatter(cut_every<ReceiveBuffer>(in.first(size - 3), 2), 1).wait();
       EXPECT_EQ(done.error, Errc::truncated);
       EXPECT_EQ(done.size, size);
       EXPECT_TRUE(holds(in.first(size - 3), 1));

@@ -6,17 +6,16 @@
 namespace headway::test {
 namespace {
 
-constexpr std::string_view key = "correct horse battery staple";
 constexpr std::string_view other_key = "correct horse battery stable";
 
 std::string port_of(const std::string& at) { return at.substr(at.rfind(':')); }
 
 TEST(Keys, LineEndingsAndAByteOrderMarkMakeNoDifference) {
-  const KeyFile plain(key);
+  const KeyFile plain(right_key);
   Server server(plain.settings());
   for (const char* mark : {"", "\xef\xbb\xbf"}) {
     for (const char* ending : {"", "\n", "\r\n"}) {
-      const KeyFile file(mark + std::string(key) + ending);
+      const KeyFile file(mark + std::string(right_key) + ending);
       Worker client(file.settings());
       EXPECT_TRUE(talks(client.connect(server.at), server.worker));
     }
@@ -37,7 +36,7 @@ TEST(Keys, OneUnder16BytesIsRefused) {
 }
 
 TEST(Keys, AMissingFileIsNamed) {
-  const Settings settings = KeyFile(key).settings();
+  const Settings settings = KeyFile(right_key).settings();
   const Error refusal = error_of([&] { const Worker worker(settings); });
   EXPECT_EQ(refusal.code(), Errc::bad_setting);
   EXPECT_THAT(refusal.what(), HasSubstr(settings.key_file.string()));
@@ -58,7 +57,7 @@ void expect_denied(const Settings& servers, const Settings& clients) {
 
 TEST(Keys, AWrongOneIsDenied) {
   // The temporary files live until the call returns.
-  expect_denied(KeyFile(key).settings(), KeyFile(other_key).settings());
+  expect_denied(KeyFile(right_key).settings(), KeyFile(other_key).settings());
 }
 
 TEST(Keys, EveryByteOfALongOneCounts) {
@@ -66,14 +65,14 @@ TEST(Keys, EveryByteOfALongOneCounts) {
   expect_denied(KeyFile(prefix + "a").settings(), KeyFile(prefix + "b").settings());
 }
 
-TEST(Keys, AClientWithoutOneIsDenied) { expect_denied(KeyFile(key).settings(), local()); }
+TEST(Keys, AClientWithoutOneIsDenied) { expect_denied(KeyFile(right_key).settings(), local()); }
 
 TEST(Keys, AClientWithOneRefusesAListenerWithout) {
-  expect_denied(local(), KeyFile(key).settings());
+  expect_denied(local(), KeyFile(right_key).settings());
 }
 
 TEST(Keys, AnAddressNeedsNone) {
-  const KeyFile file(key);
+  const KeyFile file(right_key);
   Server server(file.settings());
   Worker client(local());
   EXPECT_TRUE(talks(client.connect(server.worker.address()), server.worker));
@@ -95,7 +94,7 @@ TEST(Access, ListeningBeyondLoopbackWithoutAKeyIsRefusedWithAHint) {
 
 TEST(Access, AKeyOrTheOptOutAllowsListeningBeyondLoopback) {
   in_isolation([] {
-    const KeyFile file(key);
+    const KeyFile file(right_key);
     Settings open = local();
     open.allow_strangers = true;
     const std::string host(isolated_host);
@@ -165,7 +164,7 @@ TEST_F(AnotherUser, IsDeniedWithoutAKey) {
 
 TEST_F(AnotherUser, GetsInWithTheKeyButNotOverSharedMemory) {
   // The file is read and removed while the child still may.
-  Worker worker = without_verbs(KeyFile(key).settings());
+  Worker worker = without_verbs(KeyFile(right_key).settings());
   meet(std::move(worker), listening, expect_tcp);
 }
 
@@ -180,7 +179,7 @@ TEST_F(AnotherUser, GetsInByTheOptOutButNotOverSharedMemory) {
 }
 
 TEST(Access, SecretsAreNeverLogged) {
-  const KeyFile right(key);
+  const KeyFile right(right_key);
   const KeyFile wrong(other_key);
   const LogRecord log;
   std::string said;

@@ -24,6 +24,7 @@ using testing::HasSubstr;
 using testing::Not;
 
 inline constexpr std::string_view any_port = "127.0.0.1:0";
+inline constexpr std::string_view right_key = "correct horse battery staple";
 
 // Settings that keep all traffic on loopback.
 Settings local(std::vector<std::string> transports = {});

@@ -17,19 +17,18 @@ constexpr std::size_t header_size = 12;
 constexpr std::size_t introduction_size = 40;
 constexpr std::size_t hello_size = introduction_size + 9;
 constexpr std::size_t digest_size = 32;
-constexpr std::string_view key = "correct horse battery staple";
 
-std::string header(Type type, std::size_t size, unsigned oldest = 1, unsigned newest = 1) {
+std::string record_header(Type type, std::size_t size, unsigned oldest = 1, unsigned newest = 1) {
   return "HDWY" + little_endian(oldest, 2) + little_endian(newest, 2) + little_endian(type, 2) +
          little_endian(size, 2);
 }
 
 std::string blank_record(Type type, std::size_t size, unsigned oldest = 1, unsigned newest = 1) {
-  return header(type, size, oldest, newest) + std::string(size, '\0');
+  return record_header(type, size, oldest, newest) + std::string(size, '\0');
 }
 
 bool is_record(const std::string& bytes, Type type) {
-  return bytes.starts_with(header(type, 0).substr(0, header_size - 2));
+  return bytes.starts_with(record_header(type, 0).substr(0, header_size - 2));
 }
 
 auto names_both_ranges() { return AllOf(HasSubstr("1 to 1"), HasSubstr("7 to 9")); }
@@ -37,7 +36,7 @@ auto names_both_ranges() { return AllOf(HasSubstr("1 to 1"), HasSubstr("7 to 9")
 TEST(Versions, AListenerTellsANewerCallerBothRangesAndLogsThem) {
   Server server;
   const Socket caller = Socket::connect(server.at);
-  caller.write(header(hello, 0, 7, 9));
+  caller.write(record_header(hello, 0, 7, 9));
   const std::string answer = caller.read_to_end();
   EXPECT_TRUE(is_record(answer, refusal));
   EXPECT_THAT(answer, names_both_ranges());
@@ -60,7 +59,9 @@ TEST(Versions, ACallerNamesBothRangesToANewerListener) {
 TEST(Versions, ARefusalReachesTheCallerWithItsCause) {
   Server server;
   const Proxy proxy(server.at, [](const Proxy::Place& place, std::string& bytes) {
-    if (place.to_listener && place.offset == 0) bytes.replace(0, 8, header(hello, 0, 7, 9), 0, 8);
+    if (place.to_listener && place.offset == 0) {
+      bytes.replace(0, 8, record_header(hello, 0, 7, 9), 0, 8);
+    }
   });
   const Error refusal = refusal_of(server.bystander.connect(proxy.address()));
   EXPECT_EQ(refusal.code(), Errc::version_mismatch);
@@ -101,7 +102,7 @@ TEST(Handshake, TheAddressPortAdmitsNobodyWithoutTheAddress) {
 }
 
 TEST(Handshake, ChangingAnyProvenByteFailsIt) {
-  const KeyFile file(key);
+  const KeyFile file(right_key);
   Server server(file.settings());
   constexpr std::size_t from_caller = 2 * header_size + hello_size + digest_size;
   constexpr std::size_t from_listener = 2 * header_size + introduction_size + digest_size;
@@ -127,7 +128,7 @@ TEST(Handshake, ChangingAnyProvenByteFailsIt) {
 }
 
 TEST(Handshake, ARecordingHoldsNoKeyAndCannotBeReplayed) {
-  const KeyFile file(key);
+  const KeyFile file(right_key);
   Server server(file.settings());
   std::array<std::string, 2> recorded;
   {
@@ -148,7 +149,8 @@ TEST(Handshake, ARecordingHoldsNoKeyAndCannotBeReplayed) {
   EXPECT_THAT(handshake.read_to_end(), HasSubstr("wrong key"));
   const Socket channel = Socket::connect(server.at);
   channel.write(recorded[1]);
-  EXPECT_THAT(channel.read_to_end(), Not(testing::StartsWith(header(greeting, 0).substr(0, 10))));
+  EXPECT_THAT(channel.read_to_end(),
+              Not(testing::StartsWith(record_header(greeting, 0).substr(0, 10))));
   EXPECT_EQ(arrived.size(), 0U);
 }
 
@@ -179,11 +181,11 @@ std::vector<std::string> garbage() {
                                "SSH-2.0-OpenSSH_9.2\r\n",
                                std::string(100, '\0'),
                                noise,
-                               header(hello, 0xffff),
+                               record_header(hello, 0xffff),
                                blank_record(Type{99}, 10)};
   for (const Type type : {hello, challenge, proof, welcome, greeting, choice, refusal}) {
     all.push_back(blank_record(type, 0));
-    if (type != challenge) all.push_back(header(type, 300) + std::string(300, '\xff'));
+    if (type != challenge) all.push_back(record_header(type, 300) + std::string(300, '\xff'));
   }
   return all;
 }

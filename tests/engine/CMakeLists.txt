@@ -3,7 +3,6 @@ headway_test_suite(engine
   placement_test.cpp process_test.cpp pump_test.cpp registration_test.cpp statistics_test.cpp
   thread_test.cpp timer_group_test.cpp timer_owner_test.cpp timer_test.cpp)
 target_link_libraries(engine_tests PRIVATE headway::headway)
-target_precompile_headers(engine_tests PRIVATE fixture.hpp)
 
 # Only the plugin links to the library, so that its host loads and closes both.
 add_library(engine_plugin MODULE plugin.cpp)

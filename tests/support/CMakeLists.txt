@@ -5,6 +5,16 @@ target_include_directories(headway_test_support PUBLIC ${PROJECT_SOURCE_DIR}/tes
 target_link_libraries(headway_test_support PUBLIC GTest::gmock)
 headway_warnings(headway_test_support)
 
+# Compiles a target's files several at a time, as most of the work is in the headers that they share.
+# Lint joins them all, so names at namespace scope must differ throughout a program.
+function(headway_test_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${HEADWAY_UNITY})
+  if(NOT DEFINED CMAKE_UNITY_BUILD_BATCH_SIZE)
+    set_target_properties(${target} PROPERTIES UNITY_BUILD_BATCH_SIZE 10)
+  endif()
+endfunction()
+headway_test_unity(headway_test_support)
+
 # Builds a program of tests. The other arguments go to add_executable.
 function(headway_test_program target)
   add_executable(${target} ${ARGN})
@@ -12,6 +22,7 @@ function(headway_test_program target)
   # Optimising test bodies costs more time than it saves.
   target_compile_options(${target} PRIVATE -O0)
   headway_warnings(${target})
+  headway_test_unity(${target})
 endfunction()
 
 # Builds `<label>_tests` from the given sources, and gives CTest each of its tests under `label`.

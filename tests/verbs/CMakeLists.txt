@@ -15,11 +15,9 @@ headway_verbs_suite(verbs_tests device_test.cpp fatal_test.cpp fault_test.cpp fi
   locked_memory_test.cpp memory_test.cpp order_test.cpp removal_test.cpp revocation_test.cpp
   rules_test.cpp setup_test.cpp siw_test.cpp strict_test.cpp traffic.cpp transfer.cpp)
 target_link_libraries(verbs_tests PRIVATE strict_verbs)
-target_precompile_headers(verbs_tests PRIVATE fixture.hpp)
 
 # A program that owns its verbs objects links the real libraries, so the strict layer has no place.
 headway_verbs_suite(verbs_adaptor_tests adaptors/completions_test.cpp
   adaptors/connection_events_test.cpp adaptors/device_events_test.cpp adaptors/fixture.cpp
   fixture.cpp ../engine/fixture.cpp)
 target_link_libraries(verbs_adaptor_tests PRIVATE ibverbs rdmacm ${CMAKE_DL_LIBS})
-target_precompile_headers(verbs_adaptor_tests PRIVATE fixture.hpp)

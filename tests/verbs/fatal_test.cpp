@@ -37,13 +37,13 @@ Settings patient(Settings settings) {
   return settings;
 }
 
-struct Fault {
+struct FatalEvent {
   const char* name;
   ibv_event_type event;
   const char* cause;  // As ibv_event_type_str has it.
 };
 
-class AdapterFails : public Guest, public testing::WithParamInterface<Fault> {};
+class AdapterFails : public Guest, public testing::WithParamInterface<FatalEvent> {};
 
 TEST_P(AdapterFails, AndTakesOnlyItsOwnConnections) {
   std::optional<Stuck> stuck;  // It outlives the workers.
@@ -96,9 +96,9 @@ TEST_P(AdapterFails, AndTheWorkersOtherAdapterGoesOn) {
 
 INSTANTIATE_TEST_SUITE_P(
     Events, AdapterFails,
-    testing::Values(Fault{"DeviceFatal", IBV_EVENT_DEVICE_FATAL, "local catastrophic error"},
-                    Fault{"CompletionQueue", IBV_EVENT_CQ_ERR, "CQ error"},
-                    Fault{"SharedQueue", IBV_EVENT_SRQ_ERR, "SRQ catastrophic error"}),
+    testing::Values(FatalEvent{"DeviceFatal", IBV_EVENT_DEVICE_FATAL, "local catastrophic error"},
+                    FatalEvent{"CompletionQueue", IBV_EVENT_CQ_ERR, "CQ error"},
+                    FatalEvent{"SharedQueue", IBV_EVENT_SRQ_ERR, "SRQ catastrophic error"}),
     [](const auto& each) { return each.param.name; });
 
 class WorkFails : public Guest {

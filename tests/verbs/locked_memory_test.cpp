@@ -13,7 +13,7 @@ using testing::ContainsRegex;
 using testing::HasSubstr;
 
 // More than any limit here allows.
-constexpr std::size_t size = 1_MiB + 64_KiB;
+constexpr std::size_t locked_size = 1_MiB + 64_KiB;
 
 void limit_locked_memory(std::size_t bytes) {
   const rlimit limit{bytes, 1_MiB};
@@ -22,12 +22,12 @@ void limit_locked_memory(std::size_t bytes) {
 
 // Both sides call this. Each sends, puts and gets, so the limited side has every role.
 void move_each_way(Worker& worker, Peer peer) {
-  const Bytes memory(size);
+  const Bytes memory(locked_size);
   const Region region = worker.register_buffer(memory);
   give(peer, region);
   const RemoteRegion theirs = take(peer);
-  const Bytes out = pattern(size, 1);
-  const Bytes in(size);
+  const Bytes out = pattern(locked_size, 1);
+  const Bytes in(locked_size);
   const Request received = peer.receive(in, 1);
   EXPECT_EQ(outcome(peer.send(out, 1)).error, success);
   EXPECT_EQ(outcome(received).error, success);

@@ -14,8 +14,8 @@ std::ostream& operator<<(std::ostream& out, Lane lane) {
   return out << std::array{"kept", "cancelled", "refused"}.at(static_cast<std::size_t>(lane));
 }
 
-constexpr std::size_t size = 512_KiB;
-constexpr std::size_t last_word = size - 8;
+constexpr std::size_t ordered_size = 512_KiB;
+constexpr std::size_t last_word = ordered_size - 8;
 
 class Order : public Verbs, public testing::WithParamInterface<Lane> {
  protected:
@@ -52,9 +52,9 @@ class Order : public Verbs, public testing::WithParamInterface<Lane> {
     return word;
   }
 
-  const Bytes memory{size};
-  const Bytes first = pattern(size, 1);
-  const Bytes second = pattern(size, 2);
+  const Bytes memory{ordered_size};
+  const Bytes first = pattern(ordered_size, 1);
+  const Bytes second = pattern(ordered_size, 2);
   Peer peer;
   Peer owner;
   RemoteRegion remote;
@@ -72,7 +72,7 @@ TEST_P(Order, FencesHoldBetweenThePaths) {
   std::uint64_t fetched = 0;
   std::uint64_t expected = 0;
   std::memcpy(&expected, first.begin() + last_word, sizeof expected);
-  const Bytes snapshot(size);
+  const Bytes snapshot(ordered_size);
   std::vector<Request> requests;
   on_lane([&] {
     const auto fenced = [&](Request request) {

@@ -6,5 +6,7 @@ target_include_directories(strict_verbs SYSTEM PUBLIC
   ${HEADWAY_VERBS_HEADERS} ${HEADWAY_RDMACM_HEADERS})
 target_link_libraries(strict_verbs PUBLIC ${CMAKE_DL_LIBS})
 headway_warnings(strict_verbs)
+headway_test_unity(strict_verbs)
 # The file says why.
-set_source_files_properties(interpose.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all")
+set_source_files_properties(interpose.cpp PROPERTIES COMPILE_OPTIONS "-O2;-fno-sanitize=all"
+  SKIP_UNITY_BUILD_INCLUSION ON)
