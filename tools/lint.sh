@@ -19,10 +19,7 @@ check() {
 }
 
 # Headers are checked through the files that include them.
-tidy() {
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(nproc)" clang-tidy-16 -p build/lint --quiet \
-    --extra-arg=-Wno-unknown-warning-option --extra-arg=-fno-caret-diagnostics
-}
+tidy() { python3 tools/tidy.py build/lint "$@"; }
 
 check '\.[ch]pp$' clang-format-16 --dry-run --Werror
 check '\.sh$|^dev$|^\.ci/run$|^tools/rdma-guest$' shellcheck
