@@ -67,6 +67,9 @@ class MpiLink {
   }
 
  protected:
+  [[nodiscard]] int peer() const { return peer_; }
+
+ private:
   int peer_;
 };
 
@@ -76,7 +79,7 @@ class BlockingMpiLink : public MpiLink {
   using MpiLink::MpiLink;
 
   void send(Request& /*request*/, std::span<const Word> words, Tag tag) const {
-    MPI_Send(words.data(), static_cast<int>(words.size()), MPI_UINT64_T, peer_,
+    MPI_Send(words.data(), static_cast<int>(words.size()), MPI_UINT64_T, peer(),
              static_cast<int>(tag), MPI_COMM_WORLD);
   }
 };

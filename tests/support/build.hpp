@@ -20,7 +20,7 @@
 #if defined(__SANITIZE_ADDRESS__) || TEST_HAS_FEATURE(address_sanitizer) || TEST_THREAD_SANITIZER
 #define TEST_SANITIZED 1
 #else
-#define TEST_SANITIZED 0
+#define TEST_SANITIZED 0  // NOLINT(modernize-macro-to-enum): some files use it in #if.
 #endif
 
 namespace headway::test {
