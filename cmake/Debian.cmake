@@ -4,8 +4,9 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_SOURCE_GENERATOR "")
 set(CPACK_PACKAGE_CONTACT "The Headway authors")
 set(CPACK_PACKAGE_DESCRIPTION
-  "Tagged messages between processes, over shared memory and TCP. This package\n\
-holds the libraries, their headers and the headway program.")
+  "Messages and memory access between processes, over shared memory, RDMA and\n\
+TCP. This package holds the libraries, their headers, the libfabric provider\n\
+and the headway program.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)

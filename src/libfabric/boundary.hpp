@@ -6,6 +6,7 @@
 #include <fmt/format.h>
 #include <rdma/fabric.h>
 #include <rdma/providers/fi_log.h>
+#include <unistd.h>
 
 #include <atomic>
 #include <chrono>
@@ -120,6 +121,9 @@ class Object : public PublicHandle {
   int control(int /*command*/, void* /*argument*/) { return -FI_ENOSYS; }
   [[nodiscard]] std::string describe() const { return {}; }
 
+  // In a forked child, whose copy must be left alone: its locks may be held, or refuse.
+  [[nodiscard]] bool inherited() const noexcept { return process_ != getpid(); }
+
   std::atomic<std::size_t> users{0};  // Counted by `Use`.
 
  protected:
@@ -141,6 +145,7 @@ class Object : public PublicHandle {
   template <class Derived>
   static int close(struct fid* handle) {
     auto& object = object_of<Derived>(handle);
+    if (object.inherited()) return 0;
     if (const std::size_t count = object.users; count > 0) {
       refuse(FI_EBUSY, "cannot close an object that {} others still use", count);
     }
@@ -160,6 +165,8 @@ class Object : public PublicHandle {
     copy_text(object_of<Derived>(handle).describe(), {buffer, size});
     return 0;
   }
+
+  pid_t process_ = getpid();
 };
 
 // Makes an object, and gives the program its handle.

@@ -122,10 +122,10 @@ ssize_t CompletionQueue::wait_from(void* buffer, std::size_t count, fi_addr_t* s
   std::optional<std::uint64_t> signals_before;
   const bool ready = router_.wait(deadline_in(timeout), [&] {
     if (!signals_before) signals_before = signals_heard_;
-    const bool signalled = (signals_heard_ = signals_) != *signals_before;
+    const bool signalled = signals_ != *signals_before;
     if (end_ - begin_ < wanted && !has_error() && !signalled) return false;
     result = take<Format>(buffer, count, sources);
-
+    if (result == -FI_EAGAIN) signals_heard_ = signals_;
     return true;
   });
   if (ready) return result;

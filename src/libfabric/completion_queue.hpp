@@ -91,7 +91,7 @@ class CompletionQueue final : public Object<fid_cq> {
   unsigned reads_ = 0;
   bool overrun_ = false;  // Memory ran out, and a result was lost.
   bool has_threshold_;
-  // A signal ends every wait that is under way, or if there is none, the next.
+  // A signal ends every wait that is under way, and lasts until one has ended with nothing.
   std::uint64_t signals_ = 0;
   std::uint64_t signals_heard_ = 0;
   std::deque<Failure> failures_;  // One for each result that failed.

@@ -32,6 +32,7 @@ std::uint64_t Counter::read() {
   router_.collect();
   const std::uint64_t value = now_.*which;
   const bool changed = std::exchange(seen_.*which, value) != value;
+  if (sleeper_ == std::this_thread::get_id()) seen_by_sleeper_.*which = value;
   held.unlock();
   Idling::note_poll(changed);
   return value;
@@ -67,7 +68,10 @@ int Counter::wait(std::uint64_t threshold, int timeout) {
 }
 
 bool Counter::may_sleep() {
-  return router_.may_sleep(descriptor_, [this] { return std::exchange(seen_, now_) != now_; });
+  return router_.may_sleep(descriptor_, [this] {
+    sleeper_ = std::this_thread::get_id();
+    return std::exchange(seen_by_sleeper_, now_) != now_;
+  });
 }
 
 }  // namespace headway::libfabric

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <thread>
 
 #include "domain.hpp"
 
@@ -37,7 +38,10 @@ class Counter final : public Object<fid_cntr> {
   Use<Domain> domain_;
   Router& router_;
   Values now_;
-  Values seen_;  // By the program.
+  Values seen_;  // By any read.
+  // What another thread has read may be news to the one that sleeps on the descriptor.
+  std::thread::id sleeper_;
+  Values seen_by_sleeper_;
   WaitDescriptor descriptor_;
 };
 

@@ -1,7 +1,6 @@
 #include "domain.hpp"
 
 #include <pthread.h>
-#include <unistd.h>
 
 #include <array>
 #include <set>
@@ -41,8 +40,7 @@ Domain::Domain(Fabric& fabric, const fi_info& info, void* context)
     : Object(std::type_identity<Domain>{}, FI_CLASS_DOMAIN, context),
       fabric_(fabric),
       caps_(granted_caps(info.caps)),
-      address_type_(info.domain_attr != nullptr ? info.domain_attr->av_type : FI_AV_UNSPEC),
-      process_(getpid()) {
+      address_type_(info.domain_attr != nullptr ? info.domain_attr->av_type : FI_AV_UNSPEC) {
   static constinit fi_ops_domain table{.size = sizeof table,
                                        .av_open = slot<&Domain::open<AddressVector, fi_av_attr>>,
                                        .cq_open = slot<&Domain::open<CompletionQueue, fi_cq_attr>>,
@@ -79,7 +77,11 @@ void Domain::stop_all() noexcept {
 }
 
 void Domain::stop() noexcept {
-  if (std::exchange(stopped_, true) || process_ != getpid()) return;
+  if (std::exchange(stopped_, true)) return;
+  {
+    const std::scoped_lock lock(servers_mutex_);
+    name_servers_.clear();
+  }
   // At exit there may be operations yet, whose buffers are no longer safe to use.
   router_.queue().cancel_selected({.label_mask = Label::injected_bit});
   worker_.close().wait();
@@ -110,6 +112,16 @@ void Domain::note_registered(fid_mr& region) {
   const std::scoped_lock lock(events_mutex_);
   const fi_eq_entry entry{.fid = &region.fid, .context = region.fid.context};
   if (announces_regions_) events_->add(FI_MR_COMPLETE, std::as_bytes(std::span(&entry, 1)));
+}
+
+void Domain::serve_name(EndpointId id, const std::string& place, const Address& name) {
+  const std::scoped_lock lock(servers_mutex_);
+  name_servers_.try_emplace(id, place, name);
+}
+
+void Domain::stop_serving(EndpointId id) noexcept {
+  const std::scoped_lock lock(servers_mutex_);
+  name_servers_.erase(id);
 }
 
 int Domain::open_endpoint_with(fi_info* info, fid_ep** result, std::uint64_t flags, void* context) {

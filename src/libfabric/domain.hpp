@@ -3,9 +3,10 @@
 #include <headway/worker.hpp>
 
 #include <rdma/fi_domain.h>
-#include <sys/types.h>
 
+#include <map>
 #include <mutex>
+#include <string>
 
 #include "event_queue.hpp"
 #include "fabric.hpp"
@@ -29,6 +30,9 @@ class Domain final : public Object<fid_domain> {
   [[nodiscard]] std::uint64_t caps() const noexcept { return caps_; }
   [[nodiscard]] fi_av_type address_type() const noexcept { return address_type_; }
   void note_registered(fid_mr& region);
+  // An endpoint's name server is kept here, so that `stop_all` ends it too.
+  void serve_name(EndpointId id, const std::string& place, const Address& name);
+  void stop_serving(EndpointId id) noexcept;
 
   int bind(struct fid* other, std::uint64_t flags);
   [[nodiscard]] std::string describe() const { return worker_.statistics().to_string(); }
@@ -46,11 +50,13 @@ class Domain final : public Object<fid_domain> {
   Use<Fabric> fabric_;
   std::uint64_t caps_;
   fi_av_type address_type_;
-  pid_t process_;  // A forked child must leave the worker alone.
+
   bool stopped_ = false;
   std::mutex events_mutex_;  // For the next two.
   Use<EventQueue> events_;
   bool announces_regions_ = false;
+  std::mutex servers_mutex_;
+  std::map<EndpointId, NameServer> name_servers_;
   Report report_;
   Worker worker_;
   Router router_{worker_};

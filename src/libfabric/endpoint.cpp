@@ -42,6 +42,7 @@ Endpoint::Endpoint(Domain& domain, const fi_info& info, void* context)
 }
 
 Endpoint::~Endpoint() {
+  domain().stop_serving(id());
   const std::scoped_lock held(router().lock());
   retire();
   if (shared_) shared_->leave(bindings_);
@@ -121,7 +122,7 @@ void Endpoint::enable() {
     refuse(FI_EOPBADSTATE, "the endpoint asked for a shared receive context, and has none");
   }
   const Address own = name();  // This opens the worker's port.
-  if (place_) name_server_.emplace(*place_, own);
+  if (place_) domain().serve_name(id(), *place_, own);
   if (shared_) shared_->join(bindings_);
   direct_by(*bindings_.addresses);
   router().set_bindings(id(), &bindings_);
@@ -153,6 +154,7 @@ Address Endpoint::name() const {
 
 int Endpoint::get_name(void* buffer, std::size_t* size) {
   const std::size_t room = std::min(std::exchange(required(size), Address::size), Address::size);
+  const std::scoped_lock held(router().lock());
   if (wants_shared_ && !shared_) {
     refuse(FI_EOPBADSTATE, "the endpoint has no name until its shared receive context is bound");
   }

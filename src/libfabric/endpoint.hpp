@@ -69,11 +69,10 @@ class Endpoint final : public Receiver {
   std::uint64_t caps_;
   bool fences_;
   bool wants_shared_;
-  std::atomic<bool> named_{false};
+  bool named_ = false;
   Use<SharedReceiver> shared_;
   Use<EventQueue> events_;  // It never has an event of ours.
   std::optional<std::string> place_;
-  std::optional<NameServer> name_server_;
 };
 
 }  // namespace headway::libfabric

@@ -30,6 +30,8 @@ void Router::give_back(EndpointId id) noexcept {
   queue_.cancel_selected({.label = Label(Kind::none, id).word(),
                           .label_mask = Label::endpoint_bits | Label::injected_bit});
   collect();
+  std::erase_if(unclaimed_,
+                [id](const Entry& entry) { return Label(entry.label).endpoint() == id; });
   try {
     for (const bool tagged : {true, false}) worker_.refuse_unmatched(mailbox_of(id, tagged));
     free_ids_.push_back(id);
@@ -41,11 +43,19 @@ void Router::give_back(EndpointId id) noexcept {
 void Router::set_bindings(EndpointId id, const Bindings* bindings) noexcept {
   const std::scoped_lock held(lock_);
   bindings_[id] = bindings;
+  if (unclaimed_.empty()) return;
+  stir();
+  for (const Entry& entry : std::exchange(unclaimed_, {})) route(entry);
 }
 
-void Router::wake() {
-  queue_.add({}, 0, Label(Kind::none, 0).word());
-  awaited_ = false;
+// Without the memory, it is left to the next change.
+void Router::wake() noexcept {
+  try {
+    queue_.add({}, 0, Label(Kind::none, 0).word());
+    awaited_ = false;
+  } catch (...) {
+    current_code();
+  }
 }
 
 // Any result raises every armed descriptor. Whose it is shows only once it is routed, which is

@@ -94,7 +94,7 @@ class Router {
   template <class Take>
   void collect_for(const CompletionQueue& reader, Take take) noexcept;
   // After a change that did not come from `collect`: wakes those who wait.
-  void stir() {
+  void stir() noexcept {
     if (awaited_) [[unlikely]] {
       wake();
     }
@@ -120,11 +120,12 @@ class Router {
   void route(const Entry& entry) noexcept;
   void route_receive(const Entry& entry, Label label) noexcept;
   void route_transmit(const Completion& completion, Label label, ContextWord context) noexcept;
+  void keep_unclaimed(const Entry& entry, Label label) noexcept;
   void route_part(const Entry& entry, Label label) noexcept;
   void route_remote_write(const Entry& entry) noexcept;
   bool ask_for_proof(const Completion& sent, Label label, ContextWord context) noexcept;
   void await_remote_writes();
-  void wake();
+  void wake() noexcept;
   void arm(const WaitDescriptor& descriptor);
 
   Worker& worker_;
@@ -132,6 +133,7 @@ class Router {
   headway::CompletionQueue queue_;
   std::vector<const Bindings*> bindings_;  // By id.
   std::deque<EndpointId> free_ids_;        // Used last, since peers may still have their names.
+  std::vector<Entry> unclaimed_;  // Receives of a shared context that has no endpoint just now.
   std::size_t recorded_bytes_ = 0;
   bool awaited_ = false;  // Someone may wait for the queue to have an entry.
 

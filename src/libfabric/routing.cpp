@@ -69,7 +69,9 @@ void Router::route(const Entry& entry) noexcept {
 inline void Router::route_receive(const Entry& entry, Label label) noexcept {
   const Completion& message = entry.completion;
   const Bindings* to = bindings(label.endpoint());
-  if (to == nullptr) return;
+  if (to == nullptr) [[unlikely]] {
+    return keep_unclaimed(entry, label);
+  }
   if (message.route.to != label.endpoint()) [[unlikely]] {
     const Bindings* const sharer = bindings(message.route.to);
     if (sharer != nullptr && sharer->receiver == label.endpoint()) to = sharer;
@@ -125,6 +127,14 @@ bool Router::ask_for_proof(const Completion& sent, Label label, ContextWord cont
                    context);
   }
   return true;
+}
+
+[[gnu::noinline]] void Router::keep_unclaimed(const Entry& entry, Label label) noexcept {
+  try {
+    unclaimed_.emplace_back(entry).label = label.word();
+  } catch (...) {
+    current_code();
+  }
 }
 
 void Router::route_part(const Entry& entry, Label label) noexcept {

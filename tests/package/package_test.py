@@ -103,6 +103,14 @@ class Package(unittest.TestCase):
         self.assertIn(VERSION, output(prefix / "bin/headway", "info"))
         self.assertIn(str(prefix), output("ldd", prefix / "bin/headway"))
 
+    def test_the_installed_provider_is_found_and_finds_its_library(self) -> None:
+        prefix = self.install()
+        provider = prefix / "lib/libfabric/libheadway-fi.so"
+        self.assertIn(str(provider.parent), output(prefix / "bin/headway", "run", "--print"))
+        self.assertRegex(output("ldd", provider), f"{SONAME} => {re.escape(str(prefix))}")
+        self.assertEqual(output("nm", "--dynamic", "--defined-only", "--just-symbols", provider),
+                         "fi_prov_ini\n")
+
     def test_each_header_stands_alone(self) -> None:
         include = self.install() / "include"
         headers = sorted(include.glob("headway/**/*.hpp"))

@@ -15,6 +15,12 @@ headway_verbs_suite(verbs_tests device_test.cpp fatal_test.cpp fault_test.cpp fi
   locked_memory_test.cpp memory_test.cpp order_test.cpp removal_test.cpp revocation_test.cpp
   rules_test.cpp setup_test.cpp siw_test.cpp strict_test.cpp traffic.cpp transfer.cpp)
 target_link_libraries(verbs_tests PRIVATE strict_verbs)
+if(TARGET headway_provider)
+  target_sources(verbs_tests PRIVATE provider_test.cpp)
+  target_compile_definitions(verbs_tests PRIVATE
+    "PROVIDER_FILE=\"$<TARGET_FILE:headway_provider>\"")
+  add_dependencies(verbs_tests headway_provider)
+endif()
 
 # A program that owns its verbs objects links the real libraries, so the strict layer has no place.
 headway_verbs_suite(verbs_adaptor_tests adaptors/completions_test.cpp

@@ -1,6 +1,8 @@
 // What happens when an endpoint, a domain, a peer's process or the provider itself goes away.
 #include <dlfcn.h>
 #include <rdma/providers/fi_prov.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <cstdlib>
 
@@ -220,6 +222,20 @@ TEST_P(Report, NamesTheTransportThatCarriedTheTraffic) {
   expect_contains(lines, "transport=" + transport + " peers=1 bytes_sent=1000 bytes_received=0");
   expect_contains(lines, "transport=" + transport + " peers=1 bytes_sent=0 bytes_received=1000");
   expect_contains(lines, "transport=none peers=0");
+}
+
+TEST(Forking, AChildMayCloseWhatItInheritsAndTheParentGoesOn) {
+  const Node node;
+  Port port(node);
+  const pid_t child = fork();
+  if (child == 0) {
+    const bool refused = try_receive(port, {.flags = FI_PEEK}) == -FI_EBADF;
+    _exit(refused && fi_close(&port.ep->fid) == 0 && fi_close(&port.rx->fid) == 0 ? 0 : 1);
+  }
+  int status = -1;
+  expect_eq(waitpid(child, &status, 0), child);
+  expect_eq(status, 0);
+  deliver(port, {.peer = node.insert(port.name())});
 }
 
 bool has_threads() { return !threads_named("headway*").empty(); }

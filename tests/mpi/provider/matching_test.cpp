@@ -263,6 +263,17 @@ TEST_P(Sharing, ASharedContextWithoutAddressesRefusesADirectedReceive) {
   expect_eq(try_receive(srx, {}), 0);
 }
 
+TEST_P(Sharing, WhatASharedContextReceivesWithNoEndpointWaitsForOne) {
+  const auto srx = there.open_srx();
+  const fi_addr_t to = here.insert(Port(there, {.srx = srx}).name());
+  receive(srx, {.bytes = in, .id = 1});
+  deliver(a, {.bytes = out.first(8), .peer = to});
+  expect_empty(b.rx);
+  const Port next(there, {.srx = srx});
+  expect_eq(completed(next.rx, 1).len, 8);
+  expect_arrived(8);
+}
+
 TEST_P(Sharing, ASharedContextPeeksClaimsCancelsAndPacks) {
   const auto srx = there.open_srx();
   const Port port(there, {.srx = srx});

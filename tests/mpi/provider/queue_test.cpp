@@ -105,6 +105,15 @@ TEST_P(CompletionQueue, ErrorDataGoesToEitherSidesBuffer) {
   expect(*fi_cq_strerror(b.rx, error.prov_errno, nullptr, nullptr, 0) != '\0');
 }
 
+TEST_P(CompletionQueue, ASignalOutlastsAReadThatFindsAnEntry) {
+  receive(b, {.id = 1});
+  deliver(a, {.peer = to_b});
+  must(fi_cq_signal(b.rx));
+  fi_cq_tagged_entry entry{};
+  expect_eq(fi_cq_sread(b.rx, &entry, 1, nullptr, -1), 1);
+  expect_eq(fi_cq_sread(b.rx, &entry, 1, nullptr, -1), -FI_EAGAIN);
+}
+
 TEST_P(CompletionQueue, ABlockedReadEndsWithAnEntryAnErrorASignalOrItsTimeout) {
   for (const fi_wait_obj wait : blocking_waits) {
     SCOPED_TRACE(wait);
