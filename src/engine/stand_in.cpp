@@ -41,7 +41,7 @@ struct StandIn::State {
       bool moved = false;
       if (polled) {
         while (base::Clock::now() < now + look_gap) os::relax();
-      } else if (const Hold hold(context, std::try_to_lock); hold) {
+      } else if (const Hold hold(context, std::try_to_lock); hold && goes_on()) {
         moved = pump.poll();
         polls = pump.polls();
       }
