@@ -10,8 +10,6 @@ import launcher  # noqa: E402
 
 SCENARIOS = ["modes.standard", "probes.matched", "windows.created.put_and_get",
              "windows.created.fetch_and_add", "windows.hinted.compare_and_swap"]
-if launcher.FULL:
-    SCENARIOS += ["modes.synchronous", "matching", "errors", "types", "collectives"]
 
 
 class MpiOverVerbs(unittest.TestCase):

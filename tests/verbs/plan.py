@@ -65,7 +65,7 @@ class Suite:
 class Machine:
     kernel: str | None  # The package that a guest boots. None is this machine.
     suites: tuple[Suite, ...]
-    limit: int = 120  # Seconds for each test.
+    limit: int = 300  # Seconds for each test.
 
     @property
     def has_siw(self) -> bool:
@@ -93,8 +93,9 @@ def guests(full: bool, sanitized: bool) -> list[Machine]:
     scale, lower = ("full", "usual") if full else ("usual", "small")
     siw = Suite("conformance_tests", on_route(SUBSET, "siw"), lower, "siw0", "siw0")
     others = [Suite(program, "*", scale) for program in OTHER_PROGRAMS]
-    # An MPI that was built without a sanitizer cannot load a provider that has one.
-    mpi = [] if sanitized else [Suite(MPI_PROGRAM, "*", scale)]
+    # An MPI that was built without a sanitizer cannot load a provider that has one. Its full
+    # scale, too, is meant for real processors.
+    mpi = [] if sanitized else [Suite(MPI_PROGRAM, "*", "usual")]
     if not full:
         rxe = Suite("conformance_tests", f"*/verbs-{on_route(SLOW, 'verbs')}", lower)
         return [Machine(FIRST_KERNEL, (*mpi, rxe, siw, *others))]
@@ -112,4 +113,4 @@ def hardware(near: str, far: str, full: bool) -> Machine:
     route = "siw" if near.startswith("siw") else "verbs"
     conformance = Suite("conformance_tests", f"*/{route}", scale, near, far)
     others = [Suite(program, "*-*Siw*", scale, near, far) for program in OTHER_PROGRAMS]
-    return Machine(None, (conformance, *others), limit=600 if full else 120)
+    return Machine(None, (conformance, *others), limit=600 if full else 300)

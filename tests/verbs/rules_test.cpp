@@ -29,7 +29,9 @@ TEST_F(Rules, ASmallMessageIsOneInlineRequestAndFewAreSignalled) {
   const strict::Counts before = strict::counts();
   ping_pong(workers, rounds);
   const strict::Counts used = strict::counts() - before;
-  EXPECT_EQ(used.work_requests, 2 * rounds);
+  EXPECT_GE(used.work_requests, 2 * rounds);
+  // Each side gives back eager budget once in some 500 messages.
+  EXPECT_LE(used.work_requests, 2 * (rounds + rounds / 400));
   EXPECT_EQ(used.inlined, used.work_requests);
   EXPECT_LE(used.signalled, used.work_requests / 8);
   EXPECT_EQ(used.registrations, 0);
