@@ -73,7 +73,7 @@ Domain::~Domain() {
 
 void Domain::stop_all() noexcept {
   const std::scoped_lock lock(open_domains().mutex);
-  for (Domain* const domain : open_domains().all) domain->stop();
+  for (Domain* const domain : std::exchange(open_domains().all, {})) domain->stop();
 }
 
 void Domain::stop() noexcept {
