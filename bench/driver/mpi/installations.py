@@ -49,7 +49,7 @@ class Mpi:
     def build(self, programs: Path) -> Path:
         """Returns the program, which is rebuilt if any source is newer."""
         program = programs / "-".join(("bench-mpi", *self.prefix.parts[1:]))
-        support = programs / "libbench-support.a"
+        support = programs.parent / "lib/libbench-support.a"
         inputs = [support, *(source for part in ("mpi", "messaging", "support")
                              for source in (_BENCH / part).iterdir())]
         newest = max(path.stat().st_mtime for path in inputs)
