@@ -91,6 +91,10 @@ bool TaskQueue::run_some(Hold& hold, std::size_t most, std::uint64_t last_presen
 
 void TaskQueue::run() noexcept {
   Hold hold(context_);
+  run_due(hold);
+}
+
+void TaskQueue::run_due(Hold& hold) noexcept {
   for (const std::uint64_t last_present = hold ? pushed_ : 0; hold && due_;) {
     const bool goes_on = run_some(hold, std::numeric_limits<std::size_t>::max(), last_present);
     if (!hold.release() || !goes_on) return;
@@ -125,8 +129,12 @@ bool TaskQueue::try_take_turn() noexcept {
   return hold && claim_turn();
 }
 
+// What was kept back starts before the context is released, or the engine could take it first.
 void TaskQueue::let_go() noexcept {
-  if (const Hold hold(context_); hold) end_turn();
+  Hold hold(context_);
+  if (!hold) return;
+  end_turn();
+  run_due(hold);
 }
 
 }  // namespace headway::engine

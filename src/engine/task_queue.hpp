@@ -121,6 +121,7 @@ class TaskQueue final : public detail::Holdable {
   [[nodiscard]] bool claim_turn() noexcept;
   void end_turn() noexcept;
   void update_due() noexcept;
+  void run_due(Hold& hold) noexcept;
   bool run_some(Hold& hold, std::size_t most, std::uint64_t last_present) noexcept;
 
   bool due_ = false;
