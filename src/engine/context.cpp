@@ -68,41 +68,26 @@ bool Context::catch_up() noexcept {
   if (handover_.favours_this_thread() || catch_up()) tasks_.run();
 }
 
-void Context::hold() noexcept { enter(true); }
-
-bool Context::try_hold() noexcept { return enter(false); }
-
-bool Context::enter(bool may_wait) noexcept {
-  if (!held_by_this_thread()) {
-    Caller::Mark* const mark = handover_.try_hold_favoured();
-    if (mark == nullptr) {
-      if (may_wait) {
-        handover_.lock();
-      } else if (!handover_.try_lock()) {
-        handover_.ask_for_turn();
-        return false;
-      }
-      handover_.note_call();
-    }
-    mark_ = mark;
-    holder_.store(os::this_thread(), std::memory_order_relaxed);
+[[gnu::noinline]] bool Context::enter_by_mutex(Caller::Mark* stale, bool may_wait) noexcept {
+  if (stale != nullptr && !handover_.clear_mark(*stale)) handover_.announce_departure();
+  if (may_wait) {
+    handover_.lock();
+  } else if (!handover_.try_lock()) {
+    handover_.ask_for_turn();
+    return false;
   }
-  holds_.store(holds_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+  handover_.note_call();
+  begin_holding(nullptr);
   return true;
 }
 
-bool Context::release() noexcept {
-  const std::size_t holds = held_by_this_thread() ? holds_.load(std::memory_order_relaxed) : 0;
-  if (holds == 0) return false;
-  holds_.store(holds - 1, std::memory_order_relaxed);
-  if (holds > 1 || running_missed_) return true;
-  holder_.store(nullptr, std::memory_order_relaxed);
-  if (mark_ == nullptr) {
-    static_cast<void>(unlock());  // A user's context has no tasks.
-  } else if (!handover_.release_favoured(*mark_)) {
+[[gnu::noinline]] void Context::leave_by_mutex(bool was_marked) noexcept {
+  if (was_marked) {
+    handover_.announce_departure();
     try_run_missed();
+  } else {
+    static_cast<void>(unlock());  // A user's context has no tasks.
   }
-  return true;
 }
 
 bool Hold::lock() noexcept {

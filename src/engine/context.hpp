@@ -45,10 +45,22 @@ class Context : public base::ListNode<Context> {
   }
 
   // Recursive, and for any length of time. The context must not be inherited.
-  void hold() noexcept;
-  [[nodiscard]] bool try_hold() noexcept;
+  void hold() noexcept { enter(true); }
+  [[nodiscard]] bool try_hold() noexcept { return enter(false); }
   // Returns false if this thread had no hold to release.
-  bool release() noexcept;
+  bool release() noexcept {
+    const std::size_t holds = held_by_this_thread() ? holds_.load(std::memory_order_relaxed) : 0;
+    if (holds == 0) [[unlikely]]
+      return false;
+    holds_.store(holds - 1, std::memory_order_relaxed);
+    if (holds > 1 || running_missed_) [[unlikely]]
+      return true;
+    holder_.store(nullptr, std::memory_order_relaxed);
+    Caller::Mark* const mark = mark_;
+    if (mark == nullptr || !handover_.clear_mark(*mark)) [[unlikely]]
+      leave_by_mutex(mark != nullptr);
+    return true;
+  }
   // These two count a thread that runs its handlers, and the next does not.
   [[nodiscard]] bool held() const noexcept { return holder_.load() != nullptr; }
   [[nodiscard]] bool held_by_this_thread() const noexcept {
@@ -81,7 +93,25 @@ class Context : public base::ListNode<Context> {
   bool run_missed() noexcept;
   [[nodiscard]] bool unlock() noexcept;
   [[nodiscard]] bool catch_up() noexcept;
-  bool enter(bool may_wait) noexcept;
+  // What is unusual in `enter` and `release` is a tail call, so that the rest saves no registers.
+  bool enter(bool may_wait) noexcept {
+    if (held_by_this_thread()) [[unlikely]] {
+      holds_.store(holds_.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
+      return true;
+    }
+    Caller::Mark* const mark = handover_.mark_favoured();
+    if (mark == nullptr || !handover_.favours_this_thread()) [[unlikely]]
+      return enter_by_mutex(mark, may_wait);
+    begin_holding(mark);
+    return true;
+  }
+  void begin_holding(Caller::Mark* mark) noexcept {
+    mark_ = mark;
+    holder_.store(os::this_thread(), std::memory_order_relaxed);
+    holds_.store(1, std::memory_order_relaxed);
+  }
+  bool enter_by_mutex(Caller::Mark* stale, bool may_wait) noexcept;
+  void leave_by_mutex(bool was_marked) noexcept;
 
   Handover handover_;
   TaskQueue tasks_{*this};

@@ -87,25 +87,6 @@ void Handover::lock_after_revocation() noexcept {
   wait_for_lock();
 }
 
-Caller::Mark* Handover::try_hold_favoured() noexcept {
-  if (!favours_this_thread()) return nullptr;
-  for (Caller::Mark& mark : this_caller->held) {
-    if (mark.load(std::memory_order_relaxed) != nullptr) continue;
-    mark.store(this, std::memory_order_relaxed);
-    if (favours_this_thread()) return &mark;
-    static_cast<void>(release_favoured(mark));
-    break;
-  }
-  return nullptr;
-}
-
-bool Handover::release_favoured(Caller::Mark& mark) noexcept {
-  mark.store(nullptr, std::memory_order_release);  // Partner: the load in `revoke`.
-  if (favours_this_thread()) return true;
-  announce_departure();
-  return false;
-}
-
 [[gnu::noinline]] bool Handover::try_lock() noexcept {
   if (step_outside()) {
     lock_after_revocation();

@@ -57,11 +57,26 @@ class Handover {
   }
   [[nodiscard]] bool favours_this_thread() const noexcept { return still_favoured(this_caller); }
 
-  // The same two for a hold of any length, which may nest with others. Neither waits. If entering
-  // gives null, go on to `lock` or `try_lock`. If leaving gives false, `try_lock` in order to do
-  // what a revoker could not.
-  [[nodiscard]] Caller::Mark* try_hold_favoured() noexcept;
-  [[nodiscard]] bool release_favoured(Caller::Mark& mark) noexcept;
+  // The same two for a hold of any length, which may nest with others. Entering gives the mark that
+  // it set, if any; that holds the lock only if `favours_this_thread` afterwards. Whoever finds the
+  // favour gone clears the mark, calls `announce_departure`, and goes on to `lock` or `try_lock` in
+  // order to do what a revoker could not.
+  [[nodiscard]] Caller::Mark* mark_favoured() noexcept {
+    Caller* const me = this_caller;
+    if (!still_favoured(me)) return nullptr;
+    for (Caller::Mark& mark : me->held) {
+      if (mark.load(std::memory_order_relaxed) != nullptr) [[unlikely]]
+        continue;
+      mark.store(this, std::memory_order_relaxed);
+      return &mark;
+    }
+    return nullptr;
+  }
+  [[nodiscard]] bool clear_mark(Caller::Mark& mark) const noexcept {
+    mark.store(nullptr, std::memory_order_release);  // Partner: the load in `revoke`.
+    return favours_this_thread();
+  }
+  void announce_departure() noexcept;
 
   void lock() noexcept;
   void lock_after_revocation() noexcept;
@@ -92,7 +107,6 @@ class Handover {
   void take_mutex() noexcept;
   bool revoke() noexcept;
   bool step_outside() noexcept;
-  void announce_departure() noexcept;
   void wait_for_lock() noexcept;
   static Caller* enrol() noexcept;
 

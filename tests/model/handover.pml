@@ -137,7 +137,7 @@ active [CALLERS] proctype Caller() {
   bool entering;  /* It wants the lock for a call, and not just to catch up after one. */
   byte calls;
   for (calls : 1 .. 2) {
-    /* try_enter_favoured, or try_hold_favoured. */
+    /* try_enter_favoured, or mark_favoured. */
     if
     :: load(FAVOURED) == ME -> store(INSIDE(ME), 1)
     :: else -> entering = true; goto lock_or_try
@@ -147,7 +147,7 @@ active [CALLERS] proctype Caller() {
     :: else -> goto not_entered
     fi;
 
-    /* leave_favoured, or release_favoured. */
+    /* leave_favoured, or clear_mark. */
     if
     :: store(INSIDE(ME), 0)
     /* A call gives up its quick path without leaving, and its Hold fails to enter again. */

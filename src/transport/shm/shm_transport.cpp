@@ -92,23 +92,26 @@ bool ShmTransport::await_answer(ShmLink& link) noexcept {
   return true;
 }
 
+// Most polls find nothing, and then this is a leaf.
 bool ShmTransport::poll() noexcept {
-  bool moved = false;
   ++passes_;
   for (std::size_t index = 0; index < hot_count_; ++index) {
-    ShmLink& link = *hot_[index];
-    if (!link.reader_.has_frame()) continue;
-    link.deliver_at_pace(passes_ - std::exchange(link.last_busy_pass_, passes_));
-    moved = true;
+    if (hot_[index]->reader_.has_frame()) return deliver_hot(index);
   }
-  if (board_->ready.load(std::memory_order_relaxed) == 0 && pending_.empty() &&
-      wanting_room_.empty() && (expecting_.empty() || passes_ < next_chase_pass_)) [[likely]] {
-    return moved;
-  }
-  return poll_the_rest() || moved;
+  return has_other_work() && poll_the_rest();
 }
 
-bool ShmTransport::poll_the_rest() noexcept {
+[[gnu::noinline]] bool ShmTransport::deliver_hot(std::size_t first) noexcept {
+  for (std::size_t index = first; index < hot_count_; ++index) {
+    ShmLink& link = *hot_[index];
+    if (index != first && !link.reader_.has_frame()) continue;
+    link.deliver_at_pace(passes_ - std::exchange(link.last_busy_pass_, passes_));
+  }
+  if (has_other_work()) poll_the_rest();
+  return true;
+}
+
+[[gnu::noinline]] bool ShmTransport::poll_the_rest() noexcept {
   bool moved = false;
   read_board();
   pending_.drain([&](ShmLink& link) { moved |= poll_pending(link); });

@@ -36,6 +36,11 @@ class ShmTransport final : public Transport {
   bool await_answer(ShmLink& link) noexcept;
 
  private:
+  bool deliver_hot(std::size_t first) noexcept;
+  [[nodiscard]] bool has_other_work() const noexcept {
+    return board_->ready.load(std::memory_order_relaxed) != 0 || !pending_.empty() ||
+           !wanting_room_.empty() || (!expecting_.empty() && passes_ >= next_chase_pass_);
+  }
   bool poll_the_rest() noexcept;
   void read_board() noexcept;
   bool poll_pending(ShmLink& link) noexcept;
