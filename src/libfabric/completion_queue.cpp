@@ -99,12 +99,16 @@ template <class Format>
   {
     const std::scoped_lock held(router_.lock());
     std::size_t taken = 0;
-    if (begin_ == end_ || count == 0 || ++reads_ % reads_per_collection == 0) {
+    if (begin_ == end_ && std::exchange(just_received_, false) && router_.queue().size() == 0) {
+      // MPIs read until there is nothing. Giving them that at once lets them answer, or post more
+      // receives, while the sender goes on.
+    } else if (begin_ == end_ || count == 0 || ++reads_ % reads_per_collection == 0) {
       router_.collect_for(*this, [&](const fi_cq_tagged_entry& entry) {
         if (taken == count || end_ != 0 || sources != nullptr) return false;
         store(static_cast<Format*>(buffer)[taken++], entry);
         return true;
       });
+      just_received_ = taken > 0;
     }
     result = taken > 0 ? static_cast<ssize_t>(taken) : take<Format>(buffer, count, sources);
   }

@@ -89,7 +89,8 @@ class CompletionQueue final : public Object<fid_cq> {
   std::size_t begin_ = 0;
   std::size_t end_ = 0;
   unsigned reads_ = 0;
-  bool overrun_ = false;  // Memory ran out, and a result was lost.
+  bool just_received_ = false;  // The last poll brought messages.
+  bool overrun_ = false;        // Memory ran out, and a result was lost.
   bool has_threshold_;
   // A signal ends every wait that is under way, and lasts until one has ended with nothing.
   std::uint64_t signals_ = 0;
