@@ -114,6 +114,19 @@ TEST(CorruptFrame, WellFormedForgeriesAreAccepted) {
   EXPECT_EQ(forger.inward.receive({}, Forger::after).wait().error, success);
 }
 
+TEST(WireFormat, ZerosBetweenFramesMeanNothing) {
+  Server server;
+  Forger forger(server);
+  std::string frames;
+  for (const std::size_t zeros : {1U, 11U, 12U, 500'000U}) {
+    frames += std::string(zeros, '\0') + frame(eager, 0, little_endian(0, 8));
+  }
+  forger.inject(frames);
+  EXPECT_EQ(forger.inward.receive({}, Forger::after).wait().error, success);
+  EXPECT_EQ(forger.inward.statistics().unreceived_messages, 4U);
+  EXPECT_EQ(receive_word(forger.inward, 0), 0U);
+}
+
 TEST(WireFormat, ARoutingWordIsFlagsMailboxFromAndTo) {
   Server server;
   Forger forger(server);
@@ -152,7 +165,6 @@ void expect_violation(Server& server, Forger& forger, const std::string& frames)
 
 TEST(CorruptFrame, EachKindOfFaultIsAViolation) {
   const std::vector<std::pair<const char*, std::string>> faults{
-      {"kind zero", frame(0, 0)},
       {"an unknown kind", frame(0x7e, 0)},
       {"the longest length", header(eager, 1, 0xff'ffff)},
       {"the longest data", header(data, 1, 0xff'ffff)},
@@ -270,7 +282,7 @@ TEST(CorruptFrame, RandomFramesHarmOnlyTheirConnection) {
                         has_body ? little_endian(amount, 8) : "");
       }
     }
-    expect_violation(server, forger, frames + frame(0, 0));
+    expect_violation(server, forger, frames + frame(0x7e, 0));
     for (const Request& request : bound) EXPECT_TRUE(request.test());
     EXPECT_TRUE(untouched(buffer.from(50)));
   }
@@ -542,7 +554,7 @@ TEST(CorruptFrame, RandomRequestsAndAnswersHarmOnlyTheirConnection) {
           frame(static_cast<std::uint8_t>(put + shape > get_more ? std::size_t{data} : put + shape),
                 any(), body);
     }
-    expect_violation(server, forger, frames + frame(0, 0));
+    expect_violation(server, forger, frames + frame(0x7e, 0));
     EXPECT_TRUE(request.test());
     EXPECT_TRUE(untouched(buffer.from(100)));
     ASSERT_TRUE(untouched(memory.first(100)) && untouched(memory.from(200)));

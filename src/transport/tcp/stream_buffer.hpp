@@ -43,6 +43,13 @@ class StreamBuffer {
     base::copy(room().data(), bytes);
     grow(bytes.size());
   }
+  // Before the last `kept` bytes.
+  void insert_zeros(std::size_t count, std::size_t kept) noexcept {
+    std::byte* const place = room().data() - kept;
+    std::memmove(place + count, place, kept);
+    std::memset(place, 0, count);
+    grow(count);
+  }
   // What was consumed stays readable until the next change.
   void consume(std::size_t bytes) noexcept {
     begin_ += bytes;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "base/failure.hpp"
 #include "transport/frame_header.hpp"
@@ -15,13 +16,19 @@ using namespace std::chrono_literals;
 constexpr std::size_t header_size = FrameHeader::encoded_size;
 constexpr std::size_t longest_bulk = 1088 * base::kibibyte;
 
+// The kernel packs what a thread writes end to end in its pages, and on AMD copies up to half as
+// fast again where the two addresses agree in their low bits. So zeros between frames keep each
+// write a multiple of this, and put a large body at the same offset as it has in memory.
+constexpr std::size_t alignment = 32;
+constexpr std::array<std::byte, alignment> zeros{};
+
 // What the kernel passes down its stack as one packet, at least. A round size with a header spills
 // a few bytes into one more, which costs nearly as much as a full one.
-constexpr std::size_t packet_size = 65'000;
+constexpr std::size_t packet_size = 65'000 / alignment * alignment;
 // Long frames move more, but what the socket does not take of one must be copied. So after a stall
 // they are short, until this many writes have gone through whole.
-constexpr std::size_t long_bulk_size = 17 * packet_size - header_size;
-constexpr std::size_t short_bulk_size = 4 * packet_size - header_size;
+constexpr std::size_t long_bulk_size = 17 * packet_size - 2 * alignment;
+constexpr std::size_t short_bulk_size = 4 * packet_size - 2 * alignment;
 constexpr std::uint32_t writes_to_recover = 64;
 
 // Up to this size, copying a body costs less than a system call for it.
@@ -32,10 +39,18 @@ constexpr std::size_t cork_capacity = 60 * base::kibibyte;
 // A frame this soon after a write, with no poll between, is taken as part of a burst.
 constexpr base::Duration burst_gap = 20us;
 
-static_assert(StreamBuffer::capacity >= header_size + long_bulk_size &&
+static_assert(StreamBuffer::capacity >= header_size + long_bulk_size + alignment &&
               long_bulk_size <= longest_bulk &&
               StreamBuffer::capacity >= 2 * (header_size + largest_body) &&
-              most_pieces < os::Socket::most_pieces);
+              most_pieces + 2 <= os::Socket::most_pieces);
+
+// Where the body would begin if all of it lay in memory with its largest piece.
+std::uintptr_t origin_of(std::span<const base::Bytes> pieces) noexcept {
+  const auto largest = std::ranges::max_element(pieces, {}, &base::Bytes::size);
+  auto origin = std::bit_cast<std::uintptr_t>(largest->data());
+  for (const base::Bytes piece : std::span(pieces.begin(), largest)) origin -= piece.size();
+  return origin;
+}
 
 }  // namespace
 
@@ -56,6 +71,12 @@ std::size_t TcpLink::largest_bulk() const noexcept {
 void TcpLink::append_header(Kind kind, std::uint64_t word, std::size_t size) noexcept {
   FrameHeader{kind, word, size}.write(output_.room().data());
   output_.grow(header_size);
+  last_frame_ = header_size + size;
+}
+
+// How many zeros would bring the stream to `offset` after the output and `more` bytes.
+std::size_t TcpLink::padding_for(std::size_t more, std::uintptr_t offset) const noexcept {
+  return (offset - bytes_written_ - output_.size() - more) % alignment;
 }
 
 bool TcpLink::send(Kind kind, std::uint64_t word, base::Bytes body) noexcept {
@@ -76,8 +97,12 @@ bool TcpLink::send(Kind kind, std::uint64_t word, std::span<const base::Bytes> p
     return false;
   }
   const bool corked = !output_.empty();
+  if (size > largest_copied) {
+    output_.insert_zeros(padding_for(header_size, origin_of(pieces)), 0);
+    append_header(kind, word, size);
+    return write_through(pieces, size, corked || follows_a_write());
+  }
   append_header(kind, word, size);
-  if (size > largest_copied) return write_through(pieces, size);
   for (const base::Bytes piece : pieces) output_.append(piece);
   if (corked ? output_.size() <= cork_capacity : follows_a_write()) {
     transport_.cork(*this);
@@ -93,16 +118,20 @@ bool TcpLink::follows_a_write() const noexcept {
 }
 
 // Writes the output, which ends with this frame's header, and the body from where it lies.
-bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t size) noexcept {
+bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t size,
+                            bool in_burst) noexcept {
   const std::size_t buffered = output_.size();
   // In a burst, what would spill is corked, to leave with the next frame.
   const std::size_t spill = (buffered + size) % packet_size;
-  const bool in_burst = buffered > header_size || follows_a_write();
-  const std::size_t offered = buffered + size - (in_burst && spill <= largest_copied ? spill : 0);
-  std::array<base::Bytes, most_pieces + 1> all{output_.filled()};
+  std::size_t offered = buffered + size - (in_burst && spill <= largest_copied ? spill : 0);
+  std::array<base::Bytes, most_pieces + 2> all{output_.filled()};
   std::size_t count = 1;
   for (std::size_t left = offered - buffered; left > 0; left -= all[count++].size()) {
     all[count] = pieces[count - 1].first(std::min(left, pieces[count - 1].size()));
+  }
+  if (offered == buffered + size) {
+    all[count] = std::span(zeros).first(padding_for(size, 0));
+    offered += all[count++].size();
   }
   std::size_t written = note_write(socket_.write(std::span(all).first(count)), offered);
   const bool begun = written > buffered - header_size;
@@ -126,6 +155,8 @@ bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t siz
 bool TcpLink::flush() noexcept {
   if (broken_) return false;
   if (!output_.empty()) {
+    // Not at the end: a peer that closed with zeros unread would reset the connection.
+    output_.insert_zeros(padding_for(0, 0), last_frame_);
     output_.consume(note_write(socket_.write(output_.filled()), output_.size()));
     output_.give_back_if_empty();
   }
@@ -135,6 +166,8 @@ bool TcpLink::flush() noexcept {
 // Returns how much was written.
 std::size_t TcpLink::note_write(const os::Moved& moved, std::size_t offered) noexcept {
   transport_.uncork(*this);
+  bytes_written_ += moved.bytes;
+  last_frame_ = 0;
   last_write_pass_ = transport_.passes();
   last_write_time_ = base::Clock::now();
   if (moved.ended) fail_later(moved.error());
@@ -216,6 +249,8 @@ void TcpLink::parse_input() noexcept {
       deliver_bulk(part);
       continue;
     }
+    rest = {std::ranges::find_if(rest, [](std::byte first) { return first != std::byte{}; }),
+            rest.end()};
     if (rest.size() < header_size) break;
     const auto [kind, word, size] = FrameHeader::read(rest.data());
     after_large_bulk_ = kind == bulk_kind && size > largest_copied;

@@ -47,7 +47,8 @@ class TcpLink final : public Link,
 
   void append_header(Kind kind, std::uint64_t word, std::size_t size) noexcept;
   bool follows_a_write() const noexcept;
-  bool write_through(std::span<const base::Bytes> pieces, std::size_t size) noexcept;
+  std::size_t padding_for(std::size_t more, std::uintptr_t offset) const noexcept;
+  bool write_through(std::span<const base::Bytes> pieces, std::size_t size, bool in_burst) noexcept;
   std::size_t note_write(const os::Moved& moved, std::size_t offered) noexcept;
 
   // Each returns whether anything moved.
@@ -66,6 +67,8 @@ class TcpLink final : public Link,
   os::Socket socket_;
 
   StreamBuffer output_;
+  std::size_t last_frame_ = 0;  // The size of the one that ends the output, until the next write.
+  std::size_t bytes_written_ = 0;
   bool stalled_ = false;  // The socket took less than it was offered.
   bool broken_ = false;   // It will take no more.
   bool room_requested_ = false;
