@@ -146,15 +146,13 @@ void Engine::begin_life(const Configuration& configuration) {
   watches_.attach(life->poller);
   try {
     placement_ = configuration.placement;
-    Handover::prepare_this_thread();  // So that no fork finds the new thread making what all share.
     life->thread = os::Thread(
         name_,
         [this, life, previous = last_life_] {
           if (const std::shared_ptr<Life> ending = previous.lock()) ending->join();
-          Handover::prepare_this_thread();
           run(*life);
         },
-        placement_, configuration.log.get());
+        placement_, configuration.log.get(), Handover::prepare_this_thread);
   } catch (...) {
     watches_.detach();
     throw;

@@ -20,7 +20,6 @@ struct StandIn::State {
   [[nodiscard]] bool goes_on() const noexcept { return !dismissed.load() && !context.inherited(); }
 
   void run() noexcept {
-    Handover::prepare_this_thread();
     while (goes_on()) {
       if (spin_while_useful()) {
         doze();
@@ -101,7 +100,8 @@ StandIn::StandIn(Context& context, Pump& pump, base::Duration spin, const os::Pl
                  const base::Log& log)
     : state_(new State{.context = context, .pump = pump, .spin = spin}),
       thread_(
-          "headway-progress", [state = state_] { state->run(); }, placement, &log) {
+          "headway-progress", [state = state_] { state->run(); }, placement, &log,
+          Handover::prepare_this_thread) {
   pump.set_stand_in([state = state_.get()] { return state->summon(); });
 }
 

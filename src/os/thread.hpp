@@ -32,8 +32,9 @@ class Thread {
  public:
   Thread() = default;
   // Throws Error, and `body` then never runs. A stack or priority that is refused is only logged.
+  // The thread has run `prepare` by the time that this returns.
   Thread(std::string name, std::function<void()> body, const Placement& placement = {},
-         const base::Log* log = nullptr);
+         const base::Log* log = nullptr, void (*prepare)() noexcept = nullptr);
   Thread(Thread&& other) noexcept : native_(std::exchange(other.native_, std::nullopt)) {}
   Thread& operator=(Thread&& other) noexcept {
     Thread previous(std::move(other));

@@ -152,20 +152,21 @@ void check_cpus_exist(const Placement& placement) {
 }
 
 Thread::Thread(std::string name, std::function<void()> body, const Placement& placement,
-               const base::Log* log) {
+               const base::Log* log, void (*prepare)() noexcept) {
   check_cpus_exist(placement);
   name.resize(std::min(name.size(), longest_name));
   // Only the thread can place itself. It passes on what stops it, or why it lacks its priority.
   const auto placing = std::make_shared<std::promise<std::error_code>>();
   std::future<std::error_code> placed = placing->get_future();
   native_ = create_with_stack(
-      [name, placing, placement, body = std::move(body)] {
+      [name, placing, placement, prepare, body = std::move(body)] {
         try {
           move_this_thread(placement.cpus);
         } catch (...) {
           return placing->set_exception(std::current_exception());
         }
         pthread_setname_np(pthread_self(), name.c_str());
+        if (prepare != nullptr) prepare();
         placing->set_value(prioritise_this_thread(placement.priority));
         body();
       },
