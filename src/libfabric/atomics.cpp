@@ -124,7 +124,7 @@ int start_atomic(Endpoint& endpoint, const AtomicCall& call, std::uint64_t flags
                           ? endpoint.transmit_label(Kind::atomic, flags)
                           : endpoint.transmit_label(Kind::fetching_atomic, flags & FI_COMPLETION);
   if (count == 1 && (flags & silent) == 0) {
-    endpoint.router().add(start(0), label, word_of(call.context));
+    endpoint.follow(start(0), label, word_of(call.context));
     return 0;
   }
   return endpoint.router().add_recorded(

@@ -33,6 +33,7 @@ std::uint64_t Counter::read() {
   const std::uint64_t value = now_.*which;
   const bool changed = std::exchange(seen_.*which, value) != value;
   if (sleeper_ == std::this_thread::get_id()) seen_by_sleeper_.*which = value;
+  if (which == &Values::failures) unreported_failure_ = false;
   held.unlock();
   Idling::note_poll(changed);
   return value;
@@ -44,6 +45,8 @@ int Counter::change(std::uint64_t value) {
   router_.collect();  // What has finished comes before this.
   router_.stir();
   now_.*which = adds ? now_.*which + value : value;
+  was_set_ |= !adds;
+  if (which == &Values::failures) unreported_failure_ = adds && (unreported_failure_ || value > 0);
   return 0;
 }
 
@@ -52,8 +55,11 @@ int Counter::wait(std::uint64_t threshold, int timeout) {
   const std::uint64_t failures = now_.failures;
   int result = -FI_ETIMEDOUT;
   const auto ready = [&] {
-    if (now_.failures != failures) result = -FI_EAVAIL;
-    if (now_.successes >= threshold) result = 0;
+    if (now_.successes >= threshold) {
+      result = 0;
+    } else if (std::exchange(unreported_failure_, false) || now_.failures != failures) {
+      result = -FI_EAVAIL;
+    }
     return result != -FI_ETIMEDOUT;
   };
   router_.collect();
@@ -70,7 +76,8 @@ int Counter::wait(std::uint64_t threshold, int timeout) {
 bool Counter::may_sleep() {
   return router_.may_sleep(descriptor_, [this] {
     sleeper_ = std::this_thread::get_id();
-    return std::exchange(seen_by_sleeper_, now_) != now_;
+    const bool differs = std::exchange(seen_by_sleeper_, now_) != now_;
+    return std::exchange(was_set_, false) || differs;
   });
 }
 

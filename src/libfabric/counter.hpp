@@ -15,7 +15,10 @@ class Counter final : public Object<fid_cntr> {
 
   [[nodiscard]] Domain& domain() const noexcept { return *domain_; }
   // For the router.
-  void count(bool failed) noexcept { ++(failed ? now_.failures : now_.successes); }
+  void count(bool failed) noexcept {
+    ++(failed ? now_.failures : now_.successes);
+    unreported_failure_ |= failed;
+  }
 
   [[nodiscard]] bool may_sleep();
   int control(int command, void* argument) { return descriptor_.control(command, argument); }
@@ -39,9 +42,12 @@ class Counter final : public Object<fid_cntr> {
   Router& router_;
   Values now_;
   Values seen_;  // By any read.
+  // Any poll in the domain may count a failure, so a wait must also end for one from before it.
+  bool unreported_failure_ = false;
   // What another thread has read may be news to the one that sleeps on the descriptor.
   std::thread::id sleeper_;
   Values seen_by_sleeper_;
+  bool was_set_ = false;  // Since then. The same values may now be news.
   WaitDescriptor descriptor_;
 };
 

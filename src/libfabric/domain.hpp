@@ -58,7 +58,7 @@ class Domain final : public Object<fid_domain> {
   std::mutex servers_mutex_;
   std::map<EndpointId, NameServer> name_servers_;
   Report report_;
-  Worker worker_;
+  Worker worker_{offer::worker_settings()};
   Router router_{worker_};
 };
 

@@ -52,6 +52,12 @@ class Endpoint final : public Receiver {
     return label.has(Label::reported) || bindings_.counter(label.kind()) != nullptr;
   }
 
+  // Has the router report a transmit's end.
+  void follow(Request&& request, Label label, ContextWord context) const {
+    if (!notices(label)) return router().add_unnoticed(std::move(request), label, context);
+    router().add(std::move(request), label, context);
+  }
+
   int bind(struct fid* other, std::uint64_t flags);
   int control(int command, void* argument);
   int get_name(void* buffer, std::size_t* size);

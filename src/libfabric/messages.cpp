@@ -16,16 +16,16 @@ struct Sending {
   void* context = nullptr;
 };
 
-[[gnu::noinline]] int start_send(Router& router, Peer peer, std::span<const SendBuffer> pieces,
-                                 Tag tag, const SendOptions& options, Label label,
-                                 ContextWord context) {
+[[gnu::noinline]] int start_send(const Endpoint& endpoint, Peer peer,
+                                 std::span<const SendBuffer> pieces, Tag tag,
+                                 const SendOptions& options, Label label, ContextWord context) {
   if (label.has(Label::injected)) {
-    return router.add_recorded({context, joined(pieces)}, 1, label,
-                               [&](const Record& record, std::size_t /*part*/) {
-                                 return peer.send(record.copy, tag, options);
-                               });
+    return endpoint.router().add_recorded({context, joined(pieces)}, 1, label,
+                                          [&](const Record& record, std::size_t /*part*/) {
+                                            return peer.send(record.copy, tag, options);
+                                          });
   }
-  router.add(peer.send_gather(pieces, tag, options), label, context);
+  endpoint.follow(peer.send_gather(pieces, tag, options), label, context);
   return 0;
 }
 
@@ -54,7 +54,7 @@ template <class Memory>
       return 0;
     }
   }
-  return start_send(endpoint.router(), peer, memory.list(), sending.tag, options, label,
+  return start_send(endpoint, peer, memory.list(), sending.tag, options, label,
                     word_of(sending.context));
 }
 

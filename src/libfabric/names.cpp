@@ -10,6 +10,7 @@
 #include <string_view>
 
 #include "boundary.hpp"
+#include "offer.hpp"
 
 namespace headway::libfabric {
 namespace {
@@ -18,7 +19,7 @@ constexpr char locator_mark = '@';  // No name starts with this.
 constexpr HandlerId name_handler = 1;
 
 Settings settings_for_names() {
-  Settings settings = Settings::from_environment();
+  Settings settings = offer::worker_settings();
   settings.transports = {"tcp"};
   return settings;
 }

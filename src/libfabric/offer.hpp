@@ -1,6 +1,8 @@
 // What the provider can do. docs/libfabric.md gives the same.
 #pragma once
 
+#include <headway/settings.hpp>
+
 #include <rdma/fabric.h>
 
 #include <cstddef>
@@ -51,5 +53,12 @@ inline constexpr std::size_t most_endpoints = 32'767;
 // first of these, so they get more only if they ask.
 inline constexpr std::size_t usual_depth = 16'384;
 inline constexpr std::size_t plenty = std::size_t{1} << 24U;
+
+// The user's, but libfabric's waits need a worker that moves by itself.
+inline Settings worker_settings() {
+  Settings settings = Settings::from_environment();
+  if (settings.progress == Progress::manual) settings.progress = Progress::automatic;
+  return settings;
+}
 
 }  // namespace headway::libfabric::offer

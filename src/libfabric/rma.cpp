@@ -30,7 +30,7 @@ int read_into(fid_ep* handle, const Memory& memory, const Access& access, std::u
   const Peer peer = endpoint.target(access.target).peer;
   const RemoteRegion region(access.key);
   const auto buffers = memory.list();
-  endpoint.router().add(
+  endpoint.follow(
       buffers.size() == 1 ? peer.get(buffers.front(), region, access.offset)
                           : peer.get_batch(in_a_row(buffers, access.offset), region),
       endpoint.transmit_label(Kind::read, endpoint.flags_in_effect(flags) & FI_COMPLETION),
@@ -59,11 +59,10 @@ int write_from(fid_ep* handle, const Memory& memory, const Access& access, std::
                                                                    access.offset, options);
                                           });
   }
-  endpoint.router().add(
-      buffers.size() == 1
-          ? target.peer.put(buffers.front(), region, access.offset, options)
-          : target.peer.put_batch(in_a_row(buffers, access.offset), region, options),
-      label, word_of(access.context));
+  endpoint.follow(buffers.size() == 1
+                      ? target.peer.put(buffers.front(), region, access.offset, options)
+                      : target.peer.put_batch(in_a_row(buffers, access.offset), region, options),
+                  label, word_of(access.context));
   return 0;
 }
 

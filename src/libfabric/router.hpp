@@ -50,7 +50,8 @@ struct Record {
 };
 
 // Takes a domain's results from its worker to its completion queues and counters. That happens when
-// the program looks at any of them: transfers need none of it to go on.
+// the program looks at any of them. Only the proof of a send, and CQ data of writes beyond what the
+// worker will hold, wait for that.
 //
 // Its lock guards those queues and counters too. No callback of the worker's takes it.
 class Router {
@@ -73,6 +74,12 @@ class Router {
 
   void add(Request&& request, Label label, ContextWord context) {
     queue_.add(std::move(request), context, label.word());
+  }
+  // For an operation that the program will not ask after, and so might never look at a queue.
+  void add_unnoticed(Request&& request, Label label, ContextWord context) {
+    const std::scoped_lock held(lock_);
+    collect_if_many();
+    add(std::move(request), label, context);
   }
   // Calls `start(record, index)` for each part's request. Gives -FI_EAGAIN, and starts nothing,
   // while too many copies wait.
@@ -116,6 +123,9 @@ class Router {
   }
   [[nodiscard]] const Bindings* bindings(EndpointId id) const noexcept {
     return id < bindings_.size() ? bindings_[id] : nullptr;
+  }
+  void collect_if_many() noexcept {
+    if (queue_.size() >= batch_.size() || recorded_bytes_ > most_recorded_bytes) collect();
   }
   void route(const Entry& entry) noexcept;
   void route_receive(const Entry& entry, Label label) noexcept;
@@ -180,8 +190,7 @@ template <class Take>
 template <class Start>
 int Router::add_recorded(Record record, std::size_t parts, Label label, Start start) {
   const std::scoped_lock held(lock_);
-  // A program that only injects might never look at a queue.
-  if (queue_.size() >= batch_.size() || recorded_bytes_ > most_recorded_bytes) collect();
+  collect_if_many();
   if (recorded_bytes_ > most_recorded_bytes) return -FI_EAGAIN;
   auto kept = std::make_unique<Record>(std::move(record));
   try {

@@ -228,12 +228,41 @@ TEST_P(Counter, HoldsTwoValuesAndWakesForEither) {
     must(fi_cntr_add(counter, 1));
     must(fi_cntr_set(counter, 2));
     waiter.join();
-    // Only an error counted during the wait ends it, and nothing shows that it has begun.
-    std::atomic<int> result = 0;
-    waiter = blocked_in([&] { result = fi_cntr_wait(counter, 3, patience_ms); });
-    expect(eventually([&] { return fi_cntr_adderr(counter, 1) == 0 && result != 0; }));
-    expect_eq(result.load(), -FI_EAVAIL);
+    waiter = blocked_in([&] { expect_eq(fi_cntr_wait(counter, 3, patience_ms), -FI_EAVAIL); });
+    must(fi_cntr_adderr(counter, 1));
   }
+}
+
+TEST_P(Counter, AWaitEndsOnceForAFailureThatAnotherCallCounted) {
+  const auto writes = here.open_counter();
+  const Port port(here, {.writes = writes});
+  must(fi_write(port, out.begin(), 8, nullptr, to_b, 0, 1, context(1)));
+  failed(port.tx, 1, FI_EKEYREJECTED);
+  expect_eq(fi_cntr_wait(writes, 1, patience_ms), -FI_EAVAIL);
+  expect_eq(fi_cntr_wait(writes, 1, 0), -FI_ETIMEDOUT);
+}
+
+TEST_P(Counter, ThatWasResetIsNewsWhenItReachesItsOldValue) {
+  const auto sends = here.open_counter(FI_WAIT_FD);
+  const Port port(here, {.sends = sends});
+  for (int round = 0; round < 2; ++round) {
+    must(fi_cntr_set(sends, 0));
+    deliver(port, {.peer = to_b});
+    expect_eq(try_wait(here, sends->fid), -FI_EAGAIN);
+  }
+}
+
+TEST(Waiting, OnADescriptorWorksThoughTheSettingsAskForManualProgress) {
+  const Variable manual("HEADWAY_PROGRESS", "manual");
+  const Node here;
+  const Node there;
+  const auto cq = there.open_cq(FI_WAIT_FD);
+  const Port from(here);
+  const Port to(there, {.rx = cq});
+  receive(to, {});
+  must(try_wait(there, cq->fid));
+  send(from, {.peer = here.insert(to.name())});
+  expect(readable(wait_descriptor(cq->fid), patience_ms));
 }
 
 TEST_P(Counter, CountsEachOperationOnceByItsKindWithOrWithoutAnEntry) {
