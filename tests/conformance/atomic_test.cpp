@@ -139,8 +139,8 @@ TEST_P(Atomics, NoUpdateIsLostAmongTransportsAndTheOwner) {
       contend(peer, RemoteRegion(key), rounds);
       EXPECT_EQ(peer.transport(), settings.transports[0]);
       peer.atomic<std::uint32_t>(Atomic::add, RemoteRegion(key), 12, 1).get();
+      parent->meet();
     }
-    parent->meet();
     return;
   }
   settings.transports = {};
@@ -167,8 +167,8 @@ TEST_P(Atomics, NoUpdateIsLostAmongTransportsAndTheOwner) {
     }));
     EXPECT_EQ(sum.load(), own + 20 * rounds * children.size()) << backing;
     EXPECT_EQ(swapped.load(), rounds * children.size()) << backing;
+    for (const Process& child : children) child.meet();  // Their last atomics have returned.
   }
-  for (const Process& child : children) child.meet();
 }
 
 TEST_P(Atomics, ThreadsThatShareAPeerGetEachTicketOnce) {

@@ -306,14 +306,15 @@ TEST_P(Cancel, DeadlinesFireInOrderWithNobodyWaiting) {
   pair([](Side& side) {
     const Inbox<int> expired;
     const Request distant = side.peer.receive({}, 1, {.deadline = 1h});
-    in_callback(side.worker, [&] {
+    {
+      const Stall stall(side.worker);
       const Clock::time_point start = Clock::now() + 100ms;
       for (const int place : {3, 1, 4, 2}) {
         side.peer.receive({}, 1, {.deadline = start + place * 5ms}).then([=](const Completion&) {
           expired(place);
         });
       }
-    });
+    }
     for (int place = 1; place <= 4; ++place) EXPECT_EQ(expired.take(), place);
     EXPECT_FALSE(distant.test());
   });

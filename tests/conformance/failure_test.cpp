@@ -8,7 +8,8 @@ namespace {
 using Failure = Conformance;
 INSTANTIATE_TEST_SUITE_P(, Failure, testing::ValuesIn(routes()), testing::PrintToStringParamName());
 
-constexpr std::chrono::milliseconds keep_alive = 400ms;
+// A live peer must never be kept off its CPU for nearly this long.
+constexpr std::chrono::milliseconds keep_alive = 800ms;
 
 // How many of `wanted` small messages leave their sender while the receiver reads none. A new RDMA
 // connection has credit for few, and what waits for credit dies with its sender.
@@ -227,7 +228,7 @@ TEST_P(Failure, LastMessagesSurviveAStallPastTheKeepAliveLimit) {
       [&](Side& side) {
         side.other.hear();
         for (std::uint64_t i = 0; i < count; ++i) send_word(side.peer, i, 1);
-        side.worker.progress();  // Uncorks.
+        side.worker.set_progress(Progress::manual);  // Uncorks.
         side.other.tell();
         side.other.meet();
       });

@@ -237,8 +237,15 @@ TEST_P(FlowControl, BudgetThatIdlePeersHoldIsRecalledForOneThatNeedsIt) {
   Bytes in(eager_limit);
   // Each takes a share for one large message, and keeps it when that has been received.
   for (int number = 0; number < 40; ++number) {
-    const Peer peer = senders.connect(at);
-    ASSERT_TRUE(peer.send(out, 1).wait_for(patience)) << "peer " << number << " waits for a match";
+    const Peer peer = join(senders, at);
+    admit(receiver);
+    const Stall stall(receiver);  // Or it would soon give up on a recall.
+    const Request sent = peer.send(out, 1);
+    ASSERT_TRUE(eventually([&] {
+      receiver.progress();
+      return sent.test();
+    })) << "peer "
+        << number << " waits for a match";
     ASSERT_EQ(receiver.receive(in, 1).wait().error, success);
   }
 }

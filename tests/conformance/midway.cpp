@@ -8,6 +8,9 @@ namespace {
 constexpr Tag midway_tag = 1;
 constexpr Tag after_match = 2;
 
+// A wait may time out while the engine is in the middle of a poll. This waits for its end.
+void let_poll_end(const Side& side) { static_cast<void>(side.peer.statistics()); }
+
 }  // namespace
 
 Request receive_partly(Side& parent, const Bytes& in) {
@@ -30,6 +33,7 @@ Request serve_partial_receive(Side& child, const Bytes& out) {
   Request sent = child.peer.send(out, midway_tag);
   child.peer.receive({}, after_match).get();
   EXPECT_FALSE(sent.wait_for(1ms));
+  let_poll_end(child);
   child.other.tell();
   return sent;
 }
@@ -55,6 +59,7 @@ Request serve_partial_send(Side& child, const Bytes& in) {
   Request received = child.peer.receive(in, midway_tag);
   child.peer.send({}, after_match).get();
   EXPECT_FALSE(received.wait_for(1ms));
+  let_poll_end(child);
   child.other.tell();
   return received;
 }

@@ -226,7 +226,7 @@ TEST_P(ManualProgress, ItStopsEitherBackgroundWhichThenFindsWhatCameMeanwhile) {
 }
 
 TEST_P(ManualProgress, KeepAliveGoesOnAndMovesNoData) {
-  settings.keep_alive = 400ms;
+  settings.keep_alive = 800ms;
   pair(
       [&](Side& side) {
         Exchange exchange(side.peer);

@@ -261,9 +261,10 @@ TEST_P(Statistics, TheBackgroundCountsItsTakeoversAndWakeUps) {
           side.peer.receive({}, 1).then(arrived);
           side.other.tell("again");
           arrived.take();
-          return background().wake_ups > before.background.wake_ups;
+          const WorkerStatistics now = side.worker.statistics();
+          return now.background.wake_ups > before.background.wake_ups &&
+                 now.engine.wake_ups > before.engine.wake_ups;
         }));
-        EXPECT_GT(side.worker.statistics().engine.wake_ups, before.engine.wake_ups);
         side.other.tell();
       },
       [](Side& side) {

@@ -101,11 +101,12 @@ TEST_P(Matching, ASourceIsKnownOnlyWhileItIsInTheAddressVector) {
 }
 
 TEST_P(Matching, APeekDescribesAMessageAndLeavesIt) {
+  const Port other(here);
   receive(b, {.tag = 7, .id = 1, .flags = FI_PEEK});
   failed(b.rx, 1, FI_ENOMSG);
   for (const std::size_t size : {std::size_t{0}, std::size_t{100}, large}) {
     send(a, {.bytes = out.first(size), .peer = to_b, .tag = 7, .flags = FI_REMOTE_CQ_DATA});
-    deliver(a, {.kind = FI_MSG, .peer = to_b, .id = 0});
+    deliver(other, {.kind = FI_MSG, .peer = to_b});
     receive(b, {.tag = 8, .id = 1, .flags = FI_PEEK});
     failed(b.rx, 1, FI_ENOMSG);
     for (const fi_addr_t from : {FI_ADDR_UNSPEC, to_a}) {
