@@ -19,9 +19,7 @@ class Pacer {
   void before_read(bool isolated) noexcept {
     if (isolated) run_ = 0;
     resting_ = dense_ && caught_up_;
-    if (!resting_) return;
-    const base::Time until = base::Clock::now() + rest;
-    while (base::Clock::now() < until) os::relax();
+    while (resting_ && base::Clock::now() < rest_until_) os::relax();
   }
 
   void after_read(std::uint64_t frames, bool caught_up) noexcept {
@@ -33,6 +31,8 @@ class Pacer {
       dense_ = false;  // The rest only cost time.
       run_ = 0;
     }
+    // From now, since whatever the application does meanwhile is as good as a rest.
+    if (dense_ && caught_up) rest_until_ = base::Clock::now() + rest;
   }
 
  private:
@@ -41,6 +41,7 @@ class Pacer {
   static constexpr std::uint64_t frames_to_go_on = 12;
 
   std::uint64_t run_ = 0;
+  base::Time rest_until_;
   bool dense_ = false;
   bool caught_up_ = false;
   bool resting_ = false;
