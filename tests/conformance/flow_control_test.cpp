@@ -239,13 +239,15 @@ TEST_P(FlowControl, BudgetThatIdlePeersHoldIsRecalledForOneThatNeedsIt) {
   for (int number = 0; number < 40; ++number) {
     const Peer peer = join(senders, at);
     admit(receiver);
-    const Stall stall(receiver);  // Or it would soon give up on a recall.
-    const Request sent = peer.send(out, 1);
-    ASSERT_TRUE(eventually([&] {
-      receiver.progress();
-      return sent.test();
-    })) << "peer "
-        << number << " waits for a match";
+    {
+      const Stall stall(receiver);  // Or it would soon give up on a recall.
+      const Request sent = peer.send(out, 1);
+      ASSERT_TRUE(eventually([&] {
+        receiver.progress();
+        return sent.test();
+      })) << "peer "
+          << number << " waits for a match";
+    }
     ASSERT_EQ(receiver.receive(in, 1).wait().error, success);
   }
 }
