@@ -92,6 +92,14 @@ inline ssize_t CompletionQueue::take(void* buffer, std::size_t count, fi_addr_t*
   return static_cast<ssize_t>(taken);
 }
 
+inline bool CompletionQueue::should_collect(std::size_t count) noexcept {
+  if (count == 0) return true;
+  if (begin_ != end_) return ++reads_ % reads_per_collection == 0;
+  // MPIs read until there is nothing. Giving them that with no poll lets them answer, or post more
+  // receives, while the sender goes on.
+  return !std::exchange(just_received_, false) || router_.queue().size() > 0;
+}
+
 template <class Format>
 [[gnu::always_inline]] inline ssize_t CompletionQueue::read_from(void* buffer, std::size_t count,
                                                                  fi_addr_t* sources) {
@@ -99,10 +107,7 @@ template <class Format>
   {
     const std::scoped_lock held(router_.lock());
     std::size_t taken = 0;
-    if (begin_ == end_ && std::exchange(just_received_, false) && router_.queue().size() == 0) {
-      // MPIs read until there is nothing. Giving them that at once lets them answer, or post more
-      // receives, while the sender goes on.
-    } else if (begin_ == end_ || count == 0 || ++reads_ % reads_per_collection == 0) {
+    if (should_collect(count)) {
       router_.collect_for(*this, [&](const fi_cq_tagged_entry& entry) {
         if (taken == count || end_ != 0 || sources != nullptr) return false;
         store(static_cast<Format*>(buffer)[taken++], entry);

@@ -80,6 +80,7 @@ class CompletionQueue final : public Object<fid_cq> {
   int signal();
 
   [[nodiscard]] bool has_error() const noexcept { return !failures_.empty() || overrun_; }
+  [[nodiscard]] bool should_collect(std::size_t count) noexcept;
   bool make_room() noexcept;
   void pop(std::size_t count) noexcept;
 
