@@ -155,7 +155,7 @@ bool TcpLink::write_through(std::span<const base::Bytes> pieces, std::size_t siz
 bool TcpLink::flush() noexcept {
   if (broken_) return false;
   if (!output_.empty()) {
-    // Not at the end: a peer that closed with zeros unread would reset the connection.
+    // Before the last frame, if that is whole: a close with zeros unread resets the connection.
     output_.insert_zeros(padding_for(0, 0), last_frame_);
     output_.consume(note_write(socket_.write(output_.filled()), output_.size()));
     output_.give_back_if_empty();
