@@ -47,6 +47,8 @@ class Series(Generic[_Rival]):
     program: _Rival
     latest: Run
     rounds: list[Round] = field(default_factory=list)
+    # It sat out the last round, so `latest` is too old to start one.
+    rested: bool = False
 
     @property
     def kept(self) -> list[Round]:
@@ -66,6 +68,7 @@ class Race(Generic[_Rival]):
         self._wanted = wanted
         self._entered = entered
         self.racing = list(entered)
+        self._resting: list[Series[_Rival]] = []
 
     def record(self, headway: Run, rival: Callable[[_Rival], Run]) -> None:
         """Ends a round, with a run of each rival that is still racing."""
@@ -73,13 +76,18 @@ class Race(Generic[_Rival]):
         for series in self.racing:
             before = figure(series.latest)
             series.latest = rival(series.program)
-            series.rounds.append(
-                Round(before, figure(headway), figure(series.latest)))
-        self.racing.sort(key=self._cost)
+            if not series.rested:
+                series.rounds.append(
+                    Round(before, figure(headway), figure(series.latest)))
+        # One that fell behind comes back if the leader does no better later.
+        everyone = sorted(self.racing + self._resting, key=self._cost)
+        for series in everyone:
+            series.rested = series in self._resting
         self.racing = [
-            series for series in self.racing
+            series for series in everyone
             if len(series.rounds) < _TRIAL_ROUNDS
-            or self._cost(series) <= self._cost(self.racing[0]) * HOPELESS]
+            or self._cost(series) <= self._cost(everyone[0]) * HOPELESS]
+        self._resting = [one for one in everyone if one not in self.racing]
 
     def is_over(self, deadline: float) -> bool:
         """No round beyond those wanted starts after `deadline`."""
