@@ -1,5 +1,6 @@
 headway_test_suite(conformance
-  access_fault_test.cpp access_test.cpp atomic_test.cpp region_test.cpp regions.cpp
+  access_ending_test.cpp access_fault_test.cpp access_test.cpp atomic_test.cpp region_test.cpp
+  regions.cpp
   active_test.cpp call_test.cpp completion_queue_test.cpp coroutine_test.cpp counter_test.cpp
   allocation_counter.cpp allocation_test.cpp callback_test.cpp cancel_test.cpp close_test.cpp
   exchange.cpp failure_test.cpp fixture.cpp flow_control_test.cpp handle_test.cpp hold_test.cpp

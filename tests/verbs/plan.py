@@ -19,10 +19,10 @@ SLOW = (
 
 # The conformance tests for siw and the sanitizers: each way that data travels, and that it ends.
 SUBSET = (
+    "AccessEnding.CancellingMidwayFreesTheBuffer",
+    "AccessEnding.DeregistrationRacesWithAStreamOfAccesses",
+    "AccessEnding.TheOwnerDiesMidGet",
     "AccessFault.AWrongKey",
-    "AccessFault.CancellingMidwayFreesTheBuffer",
-    "AccessFault.DeregistrationRacesWithAStreamOfAccesses",
-    "AccessFault.TheOwnerDiesMidGet",
     "ActiveApart.EverySizeArrivesWholeAndInOrder",
     "Atomics.EachAgreesWithAModelAndSparesItsNeighbours",
     "Callbacks.OneMayAbortItsPeerWithMessagesStillArriving",

@@ -1,6 +1,4 @@
 // fi_cq(3), fi_cntr(3), fi_eq(3) and fi_trywait(3).
-#include <atomic>
-
 #include "traffic.hpp"
 
 namespace headway::test {
